@@ -1,0 +1,68 @@
+"""Array plumbing shared by every layer: cache-sized blocks, threads and read-only views."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Rows: TypeAlias = Array | slice
+T = TypeVar("T")
+R = TypeVar("R")
+
+BLOCK = 32_768
+ALL = slice(None)
+
+_worker = threading.local()
+
+
+def blocks(n_rows: int, size: int = BLOCK) -> list[slice]:
+    """Consecutive slices that cover the rows. There is always at least one."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
+
+
+def take(values: Array | None, rows: Rows) -> Array | None:
+    """Rows of an array that may be absent."""
+    return None if values is None else values[rows]
+
+
+def locked(values: Array) -> Array:
+    """A view that cannot be written to, nor made writable again."""
+    return np.asarray(values.data.toreadonly())
+
+
+def cores() -> int:
+    """The number of processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Stop BLAS from starting threads of its own, which would compete with ours."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+def thread_map(work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool) -> list[R]:
+    """Map in order, on threads when the work is large and no outer call already uses them."""
+    workers = min(cores(), len(items), 8)
+    if not worthwhile or workers < 2 or getattr(_worker, "busy", False):
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "busy", True))
+    try:
+        with one_blas_thread():
+            return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

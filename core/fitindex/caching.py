@@ -1,0 +1,25 @@
+"""An attribute computed on first use."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached
+else:
+
+    class cached:
+        """`functools.cached_property` without the lock that, in Python 3.11, all instances share.
+
+        That lock would make threads wait for each other's sorts.
+        """
+
+        def __init__(self, compute):
+            self.compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+            return value
+
+
+__all__ = ["cached"]

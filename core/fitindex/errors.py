@@ -1,0 +1,80 @@
+"""The exceptions fitindex raises, and the wording they share."""
+
+import difflib
+import importlib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+
+class FitIndexError(Exception):
+    """A refusal. The message names the cause and the remedy."""
+
+
+class InputError(FitIndexError, ValueError):
+    """The models, data or arguments cannot be used as given."""
+
+
+class UnknownKeyError(InputError, KeyError):
+    """A result was asked for an index, model or group that it does not hold."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class PluginError(FitIndexError):
+    """A plugin could not be loaded, or failed while computing."""
+
+
+class Undefined(FitIndexError):
+    """Raised by a plugin whose value does not exist for this input. Give the reason."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values, and count the rest."""
+    items = list(values)
+    shown = ", ".join(repr(plain(item)) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value it holds, and a whole float as an integer."""
+    value = value.item() if hasattr(value, "item") else value
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if whole else value
+
+
+def counted(count: Any, noun: str) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> str:
+    """Say that `name` is not known, with the nearest match or else the choices."""
+    choices = {str(choice).casefold(): choice for choice in known}
+    close = difflib.get_close_matches(str(name).casefold(), choices, n=1)
+    if close:
+        return f"Unknown {what} {name!r}. Did you mean {plain(choices[close[0]])!r}?"
+    remedy = f"Choose from {listing(choices.values(), 15)}." if choices else "There are none."
+    return f"Unknown {what} {name!r}. {remedy}"
+
+
+def check_choice(what: str, name: object, known: Collection[str]) -> None:
+    """Refuse a name that is not among those known."""
+    if not isinstance(name, str) or name not in known:
+        raise InputError(unknown(what, name, known))
+
+
+def describe(error: BaseException) -> str:
+    """Another library's exception on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}".rstrip(": ")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise FitIndexError(
+            f"This needs {module.partition('.')[0]}, which is not installed. "
+            f'In your clone of fitindex, run: pip install ".[{extra}]"'
+        ) from error

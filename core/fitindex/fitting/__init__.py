@@ -1,0 +1,1 @@
+"""Maximum-likelihood fitting on a design matrix. Knows nothing of tables or formulas."""

@@ -1,0 +1,167 @@
+"""A design matrix held as columns, so that the caller's data need not be copied."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fitindex.arrays import BLOCK, Array, Rows, blocks, locked, thread_map
+from fitindex.caching import cached
+
+_SLAB_CELLS = 150_000
+
+
+class Design:
+    """Dense columns, and one sparse matrix for wide categorical terms.
+
+    `parts` are taken in order: each is one float64 column or a SciPy sparse block of columns.
+    """
+
+    def __init__(self, parts: Sequence[Any], n_rows: int) -> None:
+        self.n_rows = n_rows
+        self.parts: list[Any] = [locked(part) if part.ndim == 1 else part for part in parts]
+        self.dense = [part for part in self.parts if part.ndim == 1]
+        self.width = len(self.dense)
+        self.sparse: Any = None
+        if len(self.dense) < len(parts):
+            from scipy import sparse
+
+            wide = [part for part in parts if part.ndim == 2]
+            self.sparse = wide[0] if len(wide) == 1 else sparse.hstack(wide, format="csr")
+            self.width += self.sparse.shape[1]
+
+    @cached
+    def is_dense(self) -> Array:
+        return np.repeat(np.array([part.ndim == 1 for part in self.parts], bool), self._widths())
+
+    def _widths(self) -> list[int]:
+        return [1 if part.ndim == 1 else part.shape[1] for part in self.parts]
+
+    def take(self, rows: Rows) -> "Design":
+        """The design of some rows, given as positions or a slice."""
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Design([part[rows] for part in self.parts], n_rows)
+
+    def select(self, wanted: Array) -> "Design":
+        """The design of the columns where a mask is true."""
+        masks = np.split(wanted, np.cumsum(self._widths())[:-1]) if self.parts else []
+        pairs = zip(self.parts, masks, strict=True)
+        parts = [part if mask.all() else part[:, mask] for part, mask in pairs if mask.any()]
+        return Design(parts, self.n_rows)
+
+    def joined(self, parts: Sequence[Any]) -> "Design":
+        """The design with more columns after its own."""
+        return Design([*self.parts, *parts], self.n_rows)
+
+    @cached
+    def constant(self) -> Array | None:
+        """Coefficients that give a column of ones, if one column is constant."""
+        for at, column in enumerate(self.dense if self.n_rows else []):
+            first = column[0]
+            if first and first == column[-1] and (not column.strides[0] or (column == first).all()):
+                vector = np.zeros(self.width)
+                vector[at if self.sparse is None else np.flatnonzero(self.is_dense)[at]] = 1 / first
+                return vector
+        return None
+
+    def dot(self, coefficients: Array) -> Array:
+        """X b, added column by column so that equal rows get bit-equal results."""
+        total = np.zeros(self.n_rows)
+        if self.sparse is not None:
+            total += self.sparse @ coefficients[~self.is_dense]
+            coefficients = coefficients[self.is_dense]
+
+        def add(rows: slice) -> None:
+            out = total[rows]
+            for column, coefficient in zip(self.dense, coefficients, strict=True):
+                if coefficient:
+                    out += coefficient * column[rows]
+
+        spans = blocks(self.n_rows, 2 * BLOCK)
+        thread_map(add, spans, worthwhile=len(spans) > 4)
+        return total
+
+    def total(self, work: Callable[["Slab", slice], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up what `work` returns for each cache-sized slab of rows."""
+        size = BLOCK if self.sparse is not None else _SLAB_CELLS // (len(self.dense) + 2)
+        spans = blocks(self.n_rows, max(size, 4_096, 4 * self.width))
+        if len(spans) == 1:
+            with np.errstate(all="ignore"):
+                return work(self._whole, spans[0])
+
+        def add(share: list[slice]) -> tuple[Any, ...]:
+            with np.errstate(all="ignore"):
+                return _summed(work(Slab(self, rows), rows) for rows in share)
+
+        # The shares are fixed, so that the sum does not depend on the number of threads.
+        shares = [spans[start::8] for start in range(min(8, len(spans)))]
+        return _summed(thread_map(add, shares, worthwhile=len(spans) > 4))
+
+    @cached
+    def _whole(self) -> "Slab":
+        return Slab(self, slice(0, self.n_rows))
+
+    def gram(self, weights: Array | None = None) -> Array:
+        """X'WX."""
+        result: Array = self.total(
+            lambda slab, rows: (slab.gram(None if weights is None else weights[rows]),)
+        )[0]
+        return result
+
+    def tdot(self, values: Array) -> Array:
+        """X'v, for a vector or a matrix with a row for each row of the design."""
+        result: Array = self.total(lambda slab, rows: (slab.tdot(values[rows]),))[0]
+        return result
+
+
+def _summed(results: Any) -> tuple[Any, ...]:
+    results = iter(results)
+    totals: tuple[Any, ...] = next(results)
+    for more in results:
+        totals = tuple(a + b for a, b in zip(totals, more, strict=True))
+    return totals
+
+
+class Slab:
+    """Consecutive rows of a design, laid out for BLAS."""
+
+    def __init__(self, design: Design, rows: slice) -> None:
+        self.dense = np.empty((len(design.dense), rows.stop - rows.start))
+        for out, column in zip(self.dense, design.dense, strict=True):
+            out[:] = column[rows]
+        self.width = design.width
+        self.sparse: Any = None
+        if design.sparse is not None:
+            self.sparse = design.sparse[rows]
+            self.at, self.rest = np.flatnonzero(design.is_dense), np.flatnonzero(~design.is_dense)
+
+    def dot(self, coefficients: Array) -> Any:
+        if self.sparse is None:
+            return self.dense.T @ coefficients
+        return self.dense.T @ coefficients[self.at] + self.sparse @ coefficients[self.rest]
+
+    def tdot(self, values: Array) -> Any:
+        if self.sparse is None:
+            return self.dense @ values
+        out = np.empty((self.width, *values.shape[1:]))
+        out[self.at], out[self.rest] = self.dense @ values, self.sparse.T @ values
+        return out
+
+    def gram(self, weights: Array | None) -> Any:
+        weighted = self.dense if weights is None else self.dense * weights
+        if self.sparse is None:
+            return weighted @ self.dense.T
+        scaled = self.sparse.copy()
+        if weights is not None:
+            scaled.data *= np.repeat(weights, np.diff(scaled.indptr))
+        out = np.empty((self.width, self.width))
+        across = self.sparse.T @ weighted.T
+        out[np.ix_(self.at, self.at)] = weighted @ self.dense.T
+        out[np.ix_(self.rest, self.at)], out[np.ix_(self.at, self.rest)] = across, across.T
+        out[np.ix_(self.rest, self.rest)] = (self.sparse.T @ scaled).toarray()
+        return out
+
+
+def ones(n_rows: int) -> Array:
+    """An intercept column that takes no memory."""
+    return np.broadcast_to(1.0, n_rows)

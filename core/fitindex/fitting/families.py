@@ -1,0 +1,177 @@
+"""The likelihoods: two classes, K unordered classes and K ordered classes.
+
+A family's parameters are `equations` runs of one coefficient a design column, followed by
+`extras` that belong to no column.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fitindex.arrays import Array
+from fitindex.fitting.design import Design, Slab
+from fitindex.fitting.links import LOGIT, PROBABILITY, Distribution, Link
+
+
+@dataclass(frozen=True)
+class Family:
+    """A binary outcome. The other families derive from it."""
+
+    link: Link = LOGIT
+    n_classes: int = 2
+    name: ClassVar[str] = "binomial"
+
+    @property
+    def equations(self) -> int:
+        return 1
+
+    @property
+    def extras(self) -> int:
+        return self.n_classes - 1 - self.equations
+
+    def start(self, constant: Array, shares: Array, mean_offset: float) -> Array:
+        """The parameters of the model with no predictors."""
+        return constant * (self.link.quantile(shares[1]) - mean_offset)
+
+    def terms(
+        self, slab: Slab, y: Array, counts: Array | None, offset: Array | None, theta: Array
+    ) -> tuple[Any, ...]:
+        """A slab's share of the log-likelihood, its gradient and the information."""
+        eta = slab.dot(theta) if offset is None else slab.dot(theta) + offset
+        log_lik, gradient, weight = self.link.derivatives(y.astype(float), eta)
+        if counts is not None:
+            log_lik, gradient, weight = counts * log_lik, counts * gradient, counts * weight
+        return log_lik.sum(), slab.tdot(gradient), slab.gram(weight)
+
+    def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
+        """The linear predictor for two classes, and the probability of each class for more."""
+        eta = design.dot(theta)
+        return _merge_rounding(eta if offset is None else eta + offset)
+
+    def on_scale(self, prediction: Array) -> tuple[Array, Link]:
+        """A prediction as a score that rises with the probability, and that score's link."""
+        if self.n_classes > 2:
+            return prediction, PROBABILITY
+        if not self.link.rising:
+            return self.link.p(prediction), PROBABILITY
+        return prediction, self.link
+
+
+class Multinomial(Family):
+    """One logit equation for each class against the first."""
+
+    name = "multinomial"
+
+    @property
+    def equations(self) -> int:
+        return self.n_classes - 1
+
+    def start(self, constant: Array, shares: Array, mean_offset: float) -> Array:
+        return np.kron(np.log(shares[1:] / shares[0]), constant)
+
+    def terms(
+        self, slab: Slab, y: Array, counts: Array | None, offset: Array | None, theta: Array
+    ) -> tuple[Any, ...]:
+        size, weights = self.equations, np.ones(len(y)) if counts is None else counts
+        log_p = _log_softmax([slab.dot(run) for run in theta.reshape(size, -1)])
+        p = np.exp(log_p[1:])
+        residuals = ((y == np.arange(1, size + 1)[:, None]) - p) * weights
+        information = np.empty((size, slab.width, size, slab.width))
+        for a in range(size):
+            for b in range(a + 1):
+                gram = slab.gram(weights * p[a] * ((a == b) - p[b]))
+                information[a, :, b] = information[b, :, a] = gram
+        height = weights @ log_p[y, np.arange(len(y))]
+        return height, slab.tdot(residuals.T).T.ravel(), information.reshape(len(theta), -1)
+
+    def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
+        etas = [design.dot(run) for run in theta.reshape(self.equations, -1)]
+        return np.transpose([np.exp(_merge_rounding(log_p)) for log_p in _log_softmax(etas)])
+
+
+class Ordinal(Family):
+    """P(class <= j) = F(threshold j - eta). The intercept stands for the first threshold."""
+
+    name = "ordinal"
+
+    def start(self, constant: Array, shares: Array, mean_offset: float) -> Array:
+        cuts = np.array([self.link.quantile(share) for share in shares.cumsum()[:-1]])
+        return np.concatenate([-cuts[0] * constant, cuts[1:] - cuts[0]])
+
+    def _cuts(self, theta: Array) -> Array:
+        return np.concatenate([[-np.inf, 0], theta[-self.extras :], [np.inf]])
+
+    def _between(self, low: Array, high: Array) -> Array:
+        link = self.link
+        return np.where(low > 0, link.q(low) - link.q(high), link.p(high) - link.p(low))
+
+    def terms(
+        self, slab: Slab, y: Array, counts: Array | None, offset: Array | None, theta: Array
+    ) -> tuple[Any, ...]:
+        assert isinstance(self.link, Distribution)
+        weights = np.ones(len(y)) if counts is None else counts
+        eta, cuts = slab.dot(theta[: slab.width]), self._cuts(theta)
+        low, high = cuts[y] - eta, cuts[y + 1] - eta
+        p = self._between(low, high)
+        # First derivatives of log p in `high` and `low`, then the negated second ones.
+        up, down = (np.nan_to_num(s * self.link.slope(z)) / p for s, z in ((1, high), (-1, low)))
+        uu = weights * np.where(up == 0, 0, up * (up - self.link.bend(high)))
+        dd = weights * np.where(down == 0, 0, down * (down - self.link.bend(low)))
+        ud = weights * up * down
+        free = np.arange(2, self.n_classes)
+        is_high, is_low = (y[:, None] + 1 == free) * 1.0, (y[:, None] == free) * 1.0
+        by_high = is_high * uu[:, None] + is_low * ud[:, None]
+        by_low = is_high * ud[:, None] + is_low * dd[:, None]
+        across = -slab.tdot(by_high + by_low)
+        information = np.block(
+            [
+                [slab.gram(uu + 2 * ud + dd), across],
+                [across.T, is_high.T @ by_high + is_low.T @ by_low],
+            ]
+        )
+        up, down = weights * up, weights * down
+        gradient = np.concatenate([-slab.tdot(up + down), up @ is_high + down @ is_low])
+        return weights @ np.log(p), gradient, information
+
+    def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
+        edges = self._cuts(theta)[:, None] - _merge_rounding(design.dot(theta[: design.width]))
+        with np.errstate(all="ignore"):
+            return self._between(edges[:-1], edges[1:]).T
+
+
+FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Family, Multinomial, Ordinal)}
+
+
+def family_for(name: str, link: Link, n_classes: int) -> Family:
+    """With two classes every family is the binomial."""
+    if n_classes == 2:
+        return Family(link.mirrored() if name == "ordinal" else link)
+    return FAMILIES[name](link, n_classes)
+
+
+def _log_softmax(etas: list[Array]) -> Array:
+    stacked = np.stack([np.zeros_like(etas[0]), *etas])
+    stacked -= stacked.max(axis=0)
+    stacked -= np.log(sum(np.exp(stacked)))
+    return stacked
+
+
+def _merge_rounding(values: Array) -> Array:
+    """Tie predictions that differ only by rounding, as two cells with one event rate do.
+
+    Left apart, their order, and so the AUC, would depend on the order of the rows. With many
+    distinct values a gap this small arises by chance, so those are left as they are.
+    """
+    most = 10_000
+    if len(values) > 2 * most and len(np.unique(values[: 2 * most])) > most:
+        return values
+    ordered = np.sort(values)
+    gaps = ordered[1:] - ordered[:-1]
+    apart = gaps > 1e-11
+    distinct = np.count_nonzero(gaps)
+    if distinct > most or distinct == np.count_nonzero(apart):
+        return values
+    firsts = ordered[np.flatnonzero(np.append(True, apart))]
+    merged: Array = firsts[np.searchsorted(firsts, values, "right") - 1]
+    return merged

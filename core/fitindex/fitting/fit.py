@@ -1,0 +1,221 @@
+"""Fit by maximum likelihood, or verify that someone else's coefficients are such a fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitindex import limits
+from fitindex.arrays import BLOCK, Array
+from fitindex.caching import cached
+from fitindex.errors import InputError
+from fitindex.fitting.basis import Basis, find_basis, spans_constant
+from fitindex.fitting.design import Design, ones
+from fitindex.fitting.families import Family
+from fitindex.fitting.links import LOGIT, Distribution
+from fitindex.fitting.newton import maximise, solve
+from fitindex.fitting.problem import Predictor, Problem, class_totals
+from fitindex.fitting.separation import Separation, lone_separators, prove_separation
+
+LARGEST_SCORE_STATISTIC = 0.01
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Coefficients for the problem's own columns, with 0 for those that are aliased.
+
+    Under separation `prediction` is the limit, `free` marks the parameters with no finite
+    estimate, and `theta` is a point far enough out to have the limit's likelihood.
+    """
+
+    problem: Problem
+    basis: Basis
+    theta: Array
+    prediction: Array
+    converged: bool
+    free: Array
+    information: Array | None = None
+    remainder: "Fit | None" = None
+    """Under separation, the fit to the rows that are not predicted perfectly."""
+
+    @property
+    def n_params(self) -> int:
+        family = self.problem.predictor.family
+        return self.basis.rank * family.equations + family.extras
+
+    @cached
+    def null_params(self) -> int:
+        return spans_constant(self.basis.design) * (self.problem.predictor.family.n_classes - 1)
+
+    @cached
+    def log_likelihood(self) -> float:
+        y, counts = self.problem.y, self.problem.counts
+        with np.errstate(all="ignore"):
+            if self.prediction.ndim == 2:
+                each = np.log(self.prediction[np.arange(len(y)), y])
+            else:
+                each = self.problem.predictor.family.link.log_lik(y.astype(float), self.prediction)
+        return float(each.sum() if counts is None else each @ counts)
+
+    @property
+    def separated(self) -> bool:
+        return bool(self.free.any())
+
+    @cached
+    def separating(self) -> Array:
+        """A mask of the columns to blame for separation."""
+        predictor = self.problem.predictor
+        runs = self.free[: len(self.free) - predictor.family.extras]
+        free = np.asarray(runs.reshape(predictor.family.equations, -1).any(axis=0))
+        if self.separated and self.prediction.ndim == 1:
+            lone = lone_separators(predictor.design, self.problem.y)
+            return lone if lone.any() else free
+        return free
+
+    @cached
+    def covariance(self) -> Array:
+        """The inverse of the information: expected for two classes, as in R and SAS."""
+        if self.remainder is not None:
+            return self.remainder.covariance
+        family, information = self.problem.predictor.family, self.information
+        if family.n_classes == 2 and (information is None or family.link.name != LOGIT.name):
+            with np.errstate(all="ignore"):
+                weights = family.link.information(self.prediction)
+            counts = self.problem.counts
+            information = self.basis.design.gram(weights if counts is None else weights * counts)
+        assert information is not None
+        transform = _expand(self.basis.transform, family)
+        covariance: Array = transform @ solve(information, transform.T)
+        return covariance
+
+
+def fit(problem: Problem, start: Array | None = None) -> Fit:
+    """Fit a problem. `start` holds coefficients for its own columns, and must not separate."""
+    family, design = problem.predictor.family, problem.predictor.design
+    check_size(design.width * family.equations + family.extras)
+    basis = find_basis(design)
+    working, transform = problem.on(basis.design), _expand(basis.transform, family)
+    totals = class_totals(problem.y, problem.counts, family.n_classes)
+    proofs: list[Separation] = []
+
+    def unbounded(step: Array, decrement: float) -> bool:
+        if family.n_classes > 2:
+            return decrement < 1e-9
+        if isinstance(family.link, Distribution):
+            kept = ~basis.aliased
+            proof = prove_separation(design.select(kept), problem.y, (transform @ step)[kept])
+            proofs.extend([proof] if proof else [])
+        return bool(proofs)
+
+    first = _start(working, totals) if start is None else _to_working(start, basis, family)
+    tolerance = min(1e-8, 1e-21 * max(len(problem.y), 100) * max(totals.sum(), 100))
+    optimum = maximise(working.evaluate, first, tolerance=tolerance, unbounded=unbounded)
+    if proofs:
+        return _limit(problem, basis, proofs[0])
+    free = np.zeros(len(transform), bool)
+    if optimum.drift is not None:
+        sizes = np.append(np.tile(basis.norms, family.equations), np.zeros(family.extras))
+        moves = np.abs(transform @ optimum.drift) * np.where(sizes > 0, sizes, 1)
+        free = moves > 1e-3 * moves.max()
+    prediction = working.predictor.predict(optimum.theta)
+    theta = transform @ optimum.theta
+    return Fit(problem, basis, theta, prediction, optimum.converged, free, optimum.information)
+
+
+def score_statistic(problem: Problem, basis: Basis, theta: Array) -> tuple[float, Array]:
+    """U'I^-1 U at `theta`, and the information there."""
+    start = _to_working(theta, basis, problem.predictor.family)
+    _, gradient, information = problem.on(basis.design).evaluate(start)
+    finite = np.isfinite(information).all()
+    return abs(float(gradient @ solve(information, gradient))) if finite else np.inf, information
+
+
+def verify(problem: Problem, theta: Array) -> Fit | float:
+    """The fit that `theta` amounts to, or else its score statistic, which is too large."""
+    family = problem.predictor.family
+    basis = find_basis(problem.predictor.design)
+    statistic, information = score_statistic(problem, basis, theta)
+    if not statistic <= LARGEST_SCORE_STATISTIC:
+        return statistic
+    # Only a climb from the null model tells a finite maximum from a point on the way to infinity.
+    own = fit(problem, None if isinstance(family.link, Distribution) else theta)
+    if own.converged and (own.separated or statistic < 1e-12):
+        return own
+    theta = _expand(basis.transform, family) @ _to_working(theta, basis, family)
+    prediction = problem.predictor.predict(theta)
+    return replace(own, theta=theta, prediction=prediction, converged=True, information=information)
+
+
+def fit_null(problem: Problem, *, intercept: bool) -> Fit:
+    """The model with no predictors: the offset, and an intercept if asked."""
+    n_rows = len(problem.y)
+    return fit(problem.on(Design([ones(n_rows)] * intercept, n_rows)))
+
+
+def predict(fitted: Fit, predictor: Predictor) -> Array:
+    """Predict other rows, unless they need a coefficient that the fit could not estimate."""
+    for at, null in zip(np.flatnonzero(fitted.basis.aliased), fitted.basis.null.T, strict=True):
+        noise = np.abs(null) @ fitted.basis.norms / len(fitted.problem.y) ** 0.5
+        if (np.abs(predictor.design.dot(null)) > 1e-7 * noise).any():
+            raise InputError(
+                f"The rows being scored need a coefficient for {predictor.names[at]!r}, which is "
+                "aliased or empty in the rows fitted. Drop that term or merge rare levels."
+            )
+    return predictor.predict(fitted.theta)
+
+
+def check_size(n_params: int) -> None:
+    if n_params > limits.PARAMETERS:
+        raise InputError(
+            f"The model has {n_params:,} parameters, and the limit is {limits.PARAMETERS:,}. "
+            "Drop terms or merge levels."
+        )
+
+
+def _expand(transform: Array, family: Family) -> Array:
+    """A transform of the columns as a transform of all the family's parameters."""
+    if family.n_classes == 2:
+        return transform
+    runs = np.kron(np.eye(family.equations), transform)
+    out = np.pad(runs, (0, family.extras))
+    out[runs.shape[0] :, runs.shape[1] :] = np.eye(family.extras)
+    return out
+
+
+def _to_working(theta: Array, basis: Basis, family: Family) -> Array:
+    if not basis.aliased.any() and np.array_equal(basis.transform, np.eye(basis.rank)):
+        return theta
+    both = np.hstack([basis.transform, basis.null])
+    return _expand(np.linalg.inv(both)[: basis.rank], family) @ theta
+
+
+def _start(problem: Problem, totals: Array) -> Array:
+    """The null model, improved on a subsample if there are many rows."""
+    predictor, n_rows = problem.predictor, len(problem.y)
+    constant = predictor.design.constant
+    if constant is None:
+        constant = np.zeros(predictor.design.width)
+    shares = np.maximum(totals, 1e-9 * totals.sum()) if totals.any() else totals + 1
+    mean_offset = 0.0 if predictor.offset is None or not n_rows else predictor.offset.mean()
+    start = predictor.family.start(constant, shares / shares.sum(), mean_offset)
+    step = min(n_rows // BLOCK, n_rows // (100 * len(start) + 1), 32) | 1
+    if step > 2:
+        some = problem.take(slice(None, None, step))
+        rough = maximise(some.evaluate, start, tolerance=1.0, most_steps=8).theta
+        return rough if np.isfinite(rough).all() else start
+    return start
+
+
+def _limit(problem: Problem, basis: Basis, proof: Separation) -> Fit:
+    """The limit of a separated fit: certainty on the rows set apart, and a fit to the rest."""
+    kept, rest = ~basis.aliased, np.flatnonzero(~proof.apart)
+    remainder = fit(problem.take(rest))
+    direction, free = np.zeros(len(kept)), remainder.free.copy()
+    direction[kept] = proof.direction
+    free[kept] |= proof.free
+    sign, predictor = 2.0 * problem.y - 1, problem.predictor
+    margin = (sign * predictor.predict(remainder.theta))[proof.apart]
+    gain = (sign * predictor.design.dot(direction))[proof.apart]
+    theta = remainder.theta + max(((30 - margin) / gain).max(), 0) * direction
+    prediction = sign * np.inf
+    prediction[rest] = remainder.prediction
+    return Fit(problem, basis, theta, prediction, remainder.converged, free, remainder=remainder)

@@ -1,0 +1,75 @@
+"""What is fitted: a linear predictor's columns, and the outcomes that go with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fitindex.arrays import Array, Rows, take
+from fitindex.fitting.design import Design
+from fitindex.fitting.families import Family
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A model without its coefficients.
+
+    `names` and `terms` have an entry a column. `references` names the reference level of each
+    term that has one.
+    """
+
+    design: Design
+    family: Family
+    offset: Array | None = None
+    names: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    references: Mapping[str, str] = field(default_factory=dict)
+
+    def take(self, rows: Rows) -> "Predictor":
+        return replace(self, design=self.design.take(rows), offset=take(self.offset, rows))
+
+    def select(self, wanted: Array) -> "Predictor":
+        """The model with only the columns where a mask is true."""
+        names = tuple(np.array(self.names, object)[wanted])
+        terms = tuple(np.array(self.terms, object)[wanted])
+        return replace(self, design=self.design.select(wanted), names=names, terms=terms)
+
+    def predict(self, theta: Array) -> Array:
+        return self.family.predict(self.design, self.offset, theta)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A predictor with each row's class number and, unless all are 1, its count."""
+
+    predictor: Predictor
+    y: Array
+    counts: Array | None = None
+
+    def take(self, rows: Rows) -> "Problem":
+        return Problem(self.predictor.take(rows), self.y[rows], take(self.counts, rows))
+
+    def on(self, design: Design) -> "Problem":
+        """The same outcomes, offset and family with other columns."""
+        predictor = Predictor(design, self.predictor.family, self.predictor.offset)
+        return Problem(predictor, self.y, self.counts)
+
+    def evaluate(self, theta: Array) -> tuple[Any, ...]:
+        """The log-likelihood, its gradient and the information."""
+        family, offset = self.predictor.family, self.predictor.offset
+        return self.predictor.design.total(
+            lambda slab, rows: family.terms(
+                slab, self.y[rows], take(self.counts, rows), take(offset, rows), theta
+            )
+        )
+
+
+def class_totals(y: Array, counts: Array | None, n_classes: int) -> Array:
+    """The number of subjects in each class."""
+    if n_classes == 2 and counts is None:
+        events = np.count_nonzero(y)
+        return np.array([len(y) - events, events], float)
+    return np.bincount(y, counts, n_classes).astype(float)

@@ -1,0 +1,38 @@
+"""Numerical tools for plugin authors. They are the ones that fitindex itself uses."""
+
+from scipy import special
+
+from fitindex.arrays import Array
+from fitindex.bundle.checks import check_whole
+from fitindex.bundle.patterns import Patterns
+from fitindex.fitting.links import LOGIT
+from fitindex.fitting.newton import maximise, solve
+from fitindex.result import Result
+
+__all__ = [
+    "LOGIT",
+    "Array",
+    "Patterns",
+    "check_whole",
+    "chi_square",
+    "margin",
+    "maximise",
+    "solve",
+    "two_sided",
+]
+
+
+def chi_square(statistic: float, df: float, *, note: str = "") -> Result:
+    """A statistic with its upper-tail p-value, which stays accurate far into the tail."""
+    statistic = max(float(statistic), 0.0)
+    return Result(statistic, df=float(df), p_value=float(special.chdtrc(df, statistic)), note=note)
+
+
+def two_sided(z: float) -> float:
+    """The two-sided p-value of a standard normal statistic."""
+    return float(2 * special.ndtr(-abs(z)))
+
+
+def margin(std_error: float, level: float) -> float:
+    """Half the width of a normal interval."""
+    return float(special.ndtri((1 + level) / 2) * std_error)
