@@ -1,0 +1,1 @@
+"""The read-only view of one model's predictions that every index computes on."""

@@ -1,0 +1,108 @@
+"""Turn the caller's scores and weights into arrays, refusing values that cannot be right."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fitindex import limits
+from fitindex.arrays import Array
+from fitindex.bundle.entries import Entries
+from fitindex.errors import InputError, plain
+from fitindex.fitting.links import PROBABILITY, Link
+from fitindex.result import sentences
+
+
+def numbers(values: Any, what: str) -> Array:
+    """Floats with NaN for missing values. float32 stays as it is, and is widened block by block."""
+    try:
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), np.nan)
+        elif hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", 0), np.dtype):
+            values = values.to_numpy(float, na_value=np.nan)
+        array = np.asarray(values)
+        if array.dtype in (np.float32, np.float64):
+            return array
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"they are of type {array.dtype}")
+        return array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers, but {error}.") from error
+
+
+def check_scores(score: Array, link: Link, what: str) -> bool:
+    """Refuse impossible probabilities, and say whether any score is missing."""
+    if not score.size:
+        return False
+    low = score.min()
+    missing = bool(np.isnan(low))
+    if link is not PROBABILITY:
+        return missing
+    low, high = np.fmin.reduce(score, None) if missing else low, np.fmax.reduce(score, None)
+    if low < 0 or high > 1:
+        raise InputError(
+            f"{what} run from {plain(low)} to {plain(high)}, but probabilities lie in [0, 1]. "
+            "Divide percentages by 100, or declare the scale: fi.Predictions(values, "
+            'scale="logit") or scale="score".'
+        )
+    if score.ndim == 2:
+        if score.shape[1] > limits.CLASSES:
+            raise InputError(
+                f"{what} have {score.shape[1]:,} classes; the limit is {limits.CLASSES}."
+            )
+        totals = score @ np.ones(score.shape[1], score.dtype)
+        off = np.abs(totals - 1) > 0.02
+        if off.any():
+            raise InputError(
+                f"{what} must add up to 1 across the classes, but a row adds up to "
+                f"{totals[off][0]:.4g}. Give a column for every class."
+            )
+    return missing
+
+
+def check_counts(values: Array, what: str, *, whole: bool, remedy: str = "") -> None:
+    """Refuse negative, infinite and, where counts are meant, fractional values. NaN passes."""
+    wrong = (values < 0) | np.isinf(values)
+    if wrong.any():
+        raise InputError(
+            f"{what} must be finite and not negative, but one is {values[wrong][0]:g}."
+        )
+    if whole and (fractional := np.floor(values) < values).any():
+        cause = f"{what} must be whole numbers, but one is {plain(values[fractional][0])}."
+        raise InputError(sentences(cause, remedy))
+
+
+def check_weights(values: Array, *, sampling: bool) -> None:
+    remedy = "Frequency weights count subjects; for survey weights use sampling_weights."
+    what = "sampling_weights" if sampling else "weights"
+    check_counts(values, what, whole=not sampling, remedy=remedy)
+
+
+def check_settings(cutoff: float, level: float) -> None:
+    if not isinstance(cutoff, Real) or not 0 <= cutoff <= 1:
+        raise InputError(f"cutoff must be a probability, such as 0.5, not {cutoff!r}.")
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def check_whole(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def plain_entries(y: Any, p: Any, weights: Any, link: Link) -> Entries:
+    """Entries from arrays that need no aligning, recoding or dropping."""
+    given = {"y": y, "p": p} | ({} if weights is None else {"weights": weights})
+    labels = [values.index for values in given.values() if hasattr(values, "iloc")]
+    y, p, *rest = arrays = [numbers(values, name) for name, values in given.items()]
+    if any(a.shape != (y.size,) for a in arrays) or not all(labels[0].equals(x) for x in labels):
+        raise InputError("A Bundle takes vectors of one length and index. fi.bundles aligns them.")
+    if check_scores(p, link, "The predictions") or not ((y == 0) | (y == 1)).all():
+        raise InputError("A Bundle takes y of 0 and 1, and nothing missing. fi.bundles takes more.")
+    entries = Entries(y.astype(np.uint8), p, rest[0].astype(float) if rest else None, link)
+    if entries.counts is not None:
+        check_weights(np.nan_to_num(entries.counts, nan=-1, posinf=np.inf), sampling=False)
+        entries = entries.take(entries.counts > 0)
+    if not len(entries.y):
+        raise InputError("There are no rows.")
+    return entries

@@ -1,0 +1,130 @@
+"""The columns that a plugin's function can ask for, each computed when first named."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fitindex.arrays import Array
+from fitindex.fitting.links import Link
+
+
+class Columns:
+    """A block of scores. Subclasses add what is known of the subjects at each."""
+
+    names: ClassVar[tuple[str, ...]] = ("score", "p", "q", "log_p", "log_q", "logit")
+    unnamed: ClassVar[tuple[str, ...]] = ()
+    """What a function's first parameters receive if they are called something else."""
+
+    counts: Array | None = None
+    """What each entry is multiplied by in a sum."""
+
+    def __init__(self, link: Link, score: Callable[[], Array], **known: Array) -> None:
+        self.link = link
+        self._make_score = score
+        self._made: dict[str, Array] = {}
+        self._known = known
+        self.length = len(next(iter(known.values())))
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._made:
+            self._made[name] = column = self._make(name)
+            column.flags.writeable = False
+        return self._made[name]
+
+    def _make(self, name: str) -> Any:
+        if name == "score":
+            return self._make_score()
+        if name in self._known:
+            return self._known[name].astype(float, copy=False)
+        return getattr(self.link, name)(self["score"])
+
+
+class Block(Columns):
+    """Entries: an outcome and a score each, standing for `counts` subjects."""
+
+    names = ("y", *Columns.names, "log_lik")
+    unnamed: ClassVar[tuple[str, ...]] = ("y", "p")
+
+    def __init__(self, link: Link, y: Array, score: Array, counts: Array | None) -> None:
+        super().__init__(link, lambda: score.astype(float, copy=False).view(), y=y)
+        self.codes, self.counts = y, counts
+        self.n_classes = 2 if score.ndim == 1 else score.shape[1]
+
+    def _make(self, name: str) -> Any:
+        if name == "log_lik":
+            if self.n_classes == 2:
+                return self.link.log_lik(self["y"], self["score"])
+            return np.log(self["p"][np.arange(len(self.codes)), self.codes])
+        if name == "y" and self.n_classes > 2:
+            return np.eye(self.n_classes)[self.codes]
+        return super()._make(name)
+
+
+class PairBlock(Block):
+    """The same entries under two models. The second one's columns start with `reference_`."""
+
+    names = tuple(
+        prefix + name for prefix in ("", "reference_") for name in (*Block.names, "placement")
+    )
+    unnamed = ("y", "p", "reference_p")
+
+    def __init__(self, model: Block, reference: Block, placement: Callable[[int], Array]) -> None:
+        self.blocks, self.placement = (model, reference), placement
+        self.counts, self.length = model.counts, model.length
+
+    def __getitem__(self, name: str) -> Array:
+        side, name = int(name.startswith("reference_")), name.removeprefix("reference_")
+        return self.placement(side) if name == "placement" else self.blocks[side][name]
+
+
+class Groups(Columns):
+    """Groups of subjects who share a prediction. `events` and one other count are given."""
+
+    names = (*Columns.names, "events", "non_events", "size")
+    unnamed = ("events", "non_events")
+
+    def _make(self, name: str) -> Any:
+        if name == "size" and name not in self._known:
+            return self["events"] + self["non_events"]
+        if name == "non_events" and name not in self._known:
+            return self["size"] - self["events"]
+        return super()._make(name)
+
+
+class Tally(Groups):
+    """Distinct scores in ascending order. `before` is (non-events, events) below the first."""
+
+    names = (*Groups.names, "events_below", "non_events_below")
+
+    def __init__(
+        self, link: Link, score: Callable[[], Array], before: tuple[float, float], **known: Array
+    ) -> None:
+        super().__init__(link, score, **known)
+        self.before = before
+
+    def _counts(self, name: str) -> Array:
+        """A count in the type it came in: integers accumulate ten times faster than floats."""
+        known = self._known
+        return known[name] if name in known else known["size"] - known["events"]
+
+    def table(self) -> Array:
+        """A row of non-events and a row of events."""
+        return np.stack([self._counts("non_events"), self._counts("events")])
+
+    def after(self) -> tuple[float, float]:
+        """(non-events, events) up to and including the last score."""
+        events = self._known["events"].sum()
+        if "size" in self._known:
+            return self.before[0] + self._known["size"].sum() - events, self.before[1] + events
+        return self.before[0] + self._known["non_events"].sum(), self.before[1] + events
+
+    def _make(self, name: str) -> Any:
+        if not name.endswith("_below"):
+            return super()._make(name)
+        counts = self._counts(name.removesuffix("_below"))
+        below = np.empty(len(counts), counts.dtype)
+        below[:1] = 0
+        counts[:-1].cumsum(out=below[1:])
+        before = self.before[name == "events_below"]
+        return below + float(before) if before else below.astype(float, copy=False)

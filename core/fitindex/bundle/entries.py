@@ -1,0 +1,103 @@
+"""Predictions in memory. An entry is an outcome and a score that one or more subjects share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fitindex.arrays import BLOCK, Array, Rows, blocks, locked, take
+from fitindex.bundle.columns import Block
+from fitindex.bundle.queries import Query
+from fitindex.bundle.ranking import Order, Ranking, Tallied, rank
+from fitindex.caching import cached
+from fitindex.fitting.links import Link
+from fitindex.fitting.problem import class_totals
+
+
+class Entries:
+    """`y` holds class numbers. `counts` are positive, or None if all are 1."""
+
+    def __init__(self, y: Array, score: Array, counts: Array | None, link: Link) -> None:
+        self.y, self.score, self.link = locked(y), locked(score), link
+        self.counts = None if counts is None else locked(counts)
+        self.n_classes = 2 if score.ndim == 1 else score.shape[1]
+        self.spans = blocks(
+            len(y), BLOCK if score.ndim == 1 else max(BLOCK // self.n_classes, 4096)
+        )
+
+    @cached
+    def class_counts(self) -> tuple[float, ...]:
+        return tuple(class_totals(self.y, self.counts, self.n_classes).tolist())
+
+    def block(self, rows: slice) -> Block:
+        return self._only if len(self.spans) == 1 else self._block(rows)
+
+    def _block(self, rows: slice) -> Block:
+        return Block(self.link, self.y[rows], self.score[rows], take(self.counts, rows))
+
+    @cached
+    def _only(self) -> Block:
+        return self._block(self.spans[0])
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self.block, self.spans)
+
+    @cached
+    def ranking(self) -> Ranking:
+        return rank(self.y, self.score, self.counts, self.link)
+
+    @cached
+    def order(self) -> Order:
+        return Order(self.y, self.score)
+
+    @cached
+    def placements(self) -> Array:
+        return locked(self.order.placements(self.counts))
+
+    def take(self, rows: Rows) -> "Entries":
+        return Entries(self.y[rows], self.score[rows], take(self.counts, rows), self.link)
+
+    def reduce(self, query: Query) -> Any:
+        return query.run(self)
+
+
+class Draw:
+    """One resample of some entries: the positions drawn, or else new counts for all of them."""
+
+    def __init__(self, y: Array, n_classes: int, draws: Array | None, counts: Array | None) -> None:
+        self.draws, self.counts = draws, counts
+        drawn = y if draws is None else y.take(draws)
+        self.class_counts = tuple(class_totals(drawn, counts, n_classes).tolist())
+        self._length = len(y)
+
+    @cached
+    def held(self) -> tuple[Array, Array]:
+        """The positions of the entries that were drawn at all, and their counts."""
+        counts = self.counts if self.draws is None else np.bincount(self.draws, None, self._length)
+        assert counts is not None
+        rows = (counts > 0).nonzero()[0]
+        return rows, counts[rows].astype(float)
+
+
+class Resampled:
+    """Entries under a draw. Their ranking reuses the order that is already sorted."""
+
+    def __init__(self, source: Entries, draw: Draw) -> None:
+        self.source, self.draw = source, draw
+        self.link, self.class_counts = source.link, draw.class_counts
+
+    @cached
+    def entries(self) -> Entries:
+        rows, counts = self.draw.held
+        return Entries(self.source.y[rows], self.source.score[rows], counts, self.link)
+
+    def blocks(self) -> Iterator[Block]:
+        return self.entries.blocks()
+
+    @cached
+    def ranking(self) -> Ranking:
+        order = self.source.order
+        return Tallied(order.scores, order.table(self.draw.counts, self.draw.draws), self.link)
+
+    def reduce(self, query: Query) -> Any:
+        return query.run(self)

@@ -1,0 +1,38 @@
+"""What is known of where a model's predictions came from. It decides which tests are valid."""
+
+from dataclasses import dataclass
+
+from fitindex.arrays import Rows
+from fitindex.fitting.fit import Fit
+from fitindex.fitting.problem import Predictor
+
+NOT_A_FIT = "Needs a maximum-likelihood fit to these rows."
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`seen` says whether the model was fitted on these rows, and is None if nobody can tell.
+
+    `n_params` is set only for a converged, unpenalised maximum-likelihood fit to exactly these
+    rows. Otherwise `reason` says why not.
+    """
+
+    seen: bool | None = False
+    n_params: int | None = None
+    reason: str = NOT_A_FIT
+    predictor: Predictor | None = None
+    fit: Fit | None = None
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Origin":
+        """The origin of a fit's predictions for its own rows."""
+        predictor = fit.problem.predictor
+        if not fit.converged:
+            return cls(True, reason="The fit did not converge.", predictor=predictor)
+        return cls(True, fit.n_params, predictor=predictor, fit=fit)
+
+    def part(self, rows: Rows) -> "Origin":
+        """Some rows of a fit are not a fit of their own."""
+        predictor = None if self.predictor is None else self.predictor.take(rows)
+        reason = "A subgroup of a pooled fit is not a fit of its own." if self.seen else self.reason
+        return Origin(self.seen, reason=reason, predictor=predictor)

@@ -1,0 +1,81 @@
+"""The object that a pairwise test receives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from fitindex.arrays import Array
+from fitindex.bundle.bundle import Bundle
+from fitindex.bundle.columns import Block, PairBlock
+from fitindex.bundle.elementwise import Function, arguments
+from fitindex.bundle.entries import Entries
+from fitindex.bundle.queries import Query, Sum, unwrap
+from fitindex.caching import cached
+from fitindex.errors import Undefined
+from fitindex.fitting.nesting import contains
+
+
+class PairStore(Protocol):
+    """Where the rows of two models are read side by side."""
+
+    def reduce(self, query: Query) -> Any: ...
+
+
+@dataclass(frozen=True)
+class PairedEntries:
+    """Two models' entries for the same subjects. `partial` marks one partition of many."""
+
+    model: Entries
+    reference: Entries
+    partial: bool = False
+
+    def blocks(self) -> Iterator[Block]:
+        sides = (self.model, self.reference)
+        for rows in self.model.spans:
+
+            def placement(side: int, rows: slice = rows) -> Array:
+                if self.partial or self.model.n_classes > 2:
+                    raise Undefined("Needs two classes, and the predictions in memory.")
+                return sides[side].placements[rows]
+
+            yield PairBlock(self.model.block(rows), self.reference.block(rows), placement)
+
+    @property
+    def ranking(self) -> Any:
+        raise Undefined("Two models have no one ranking.")
+
+    def reduce(self, query: Query) -> Any:
+        return query.run(self)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two models scored on the same rows. Differences are `model` minus `reference`."""
+
+    model: Bundle
+    reference: Bundle
+    _store: PairStore
+
+    def sum(self, f: Function) -> Any:
+        """As `Bundle.sum`, with the reference's columns too: `reference_p` and so on.
+
+        `placement` is the share of the other class that a subject is ranked correctly against.
+        """
+        return unwrap(self._store.reduce(Sum(f, arguments(f, PairBlock, self.model.n_classes))))
+
+    @cached
+    def columns_nested(self) -> bool | None:
+        """Whether one fit's predictors span the other's, or None unless both designs are known."""
+        first, second = self.model._origin.fit, self.reference._origin.fit
+        if first is None or second is None:
+            return None
+        return contains(first, second) or contains(second, first)
+
+    @property
+    def nested(self) -> bool | None:
+        """`columns_nested`, with the same family and link as well."""
+        first, second = self.model._origin.predictor, self.reference._origin.predictor
+        if not self.columns_nested or first is None or second is None:
+            return self.columns_nested
+        one, other = first.family, second.family
+        return (one.name, one.link.name) == (other.name, other.link.name)

@@ -1,0 +1,160 @@
+"""The reductions, each as work on one part of the data and a way to merge the parts' answers.
+
+Data in memory is one part, and partitioned data is many, so each reduction is written once.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from fitindex.arrays import Array
+from fitindex.bundle.columns import Block, Columns
+from fitindex.bundle.elementwise import Function, outputs
+from fitindex.bundle.ranking import Ranking
+from fitindex.fitting.links import Link
+
+
+class Part(Protocol):
+    """Some of the data, as the reductions read it."""
+
+    def blocks(self) -> Iterator[Block]: ...
+
+    @property
+    def ranking(self) -> Ranking: ...
+
+
+class Query:
+    """A reduction. Answers are tuples, merged item by item."""
+
+    def partials(self, part: Part) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def merge(self, first: Any, second: Any) -> Any:
+        return type(first)(a + b for a, b in zip(first, second, strict=True))
+
+    def touches(self, below: float, through: float) -> bool:
+        """Whether a part that holds the ranks in (below, through] has anything to add."""
+        return True
+
+    def run(self, part: Part) -> Any:
+        with np.errstate(all="ignore"):
+            return reduce(self.merge, self.partials(part))
+
+
+@dataclass(frozen=True)
+class Sum(Query):
+    """The weighted total of `f`. Answers are tuples if `f` returns one, and else lists of one."""
+
+    f: Function
+    names: tuple[str, ...]
+
+    def _values(self, columns: Columns) -> tuple[Any, list[Array]]:
+        result = self.f(*[columns[name] for name in self.names])
+        return (tuple if isinstance(result, tuple) else list), outputs(result, columns.length)
+
+    def totals(self, columns: Columns) -> Any:
+        kind, values = self._values(columns)
+        counts = columns.counts
+        return kind([_total(v) if counts is None else counts @ v for v in values])
+
+    def partials(self, part: Part) -> Iterator[Any]:
+        return (self.totals(block) for block in part.blocks())
+
+
+@dataclass(frozen=True)
+class SumBy(Sum):
+    """Totals in groups. `f` returns each entry's group number, then what is to be added."""
+
+    groups: int
+
+    def totals(self, columns: Columns) -> Any:
+        group, *values = self._values(columns)[1]
+        group, counts = group.astype(np.intp, copy=False), columns.counts
+        if columns.length and not 0 <= group.min() <= group.max() < self.groups:
+            raise ValueError(f"Group numbers must run from 0 to {self.groups - 1}.")
+
+        def add(value: Array) -> Array:
+            if value.ndim > 1:
+                return np.stack([add(column) for column in value.T], axis=1)
+            return np.bincount(group, value if counts is None else value * counts, self.groups)
+
+        return (np.bincount(group, counts, self.groups).astype(float), *map(add, values))
+
+
+@dataclass(frozen=True)
+class Ranked(Sum):
+    """The total, or the largest value, of `f` over the distinct scores."""
+
+    largest: bool = False
+    cuts: Array | None = None
+
+    def partials(self, part: Part) -> Iterator[Any]:
+        return (self.totals(tally) for tally in part.ranking.tallies())
+
+    def totals(self, columns: Columns) -> Any:
+        if self.cuts is None and not self.largest:
+            return super().totals(columns)
+        kind, values = self._values(columns)
+        if self.cuts is None:
+            return kind([value.max() for value in values])
+        ends = columns["score"].searchsorted(self.cuts, "right")
+        edges = np.concatenate([[0], ends, [columns.length]])
+        filled = edges[1:] > edges[:-1]
+        out = np.full((len(values), len(filled)), -np.inf if self.largest else 0.0)
+        combine = np.maximum if self.largest else np.add
+        for row, value in zip(out, values, strict=True):
+            row[filled] = combine.reduceat(value, edges[:-1][filled], dtype=float)
+        return kind(out)
+
+    def merge(self, first: Any, second: Any) -> Any:
+        if self.largest:
+            return type(first)(map(np.maximum, first, second))
+        return super().merge(first, second)
+
+
+@dataclass(frozen=True)
+class Locate(Query):
+    """The ties that hold some ranks. A part answers with zeros for ranks that it does not hold."""
+
+    ranks: Array
+
+    def _held(self, below: float, through: float) -> Array:
+        return (self.ranks > below) & (self.ranks <= through)
+
+    def touches(self, below: float, through: float) -> bool:
+        return bool(self._held(below, through).any())
+
+    def partials(self, part: Part) -> Iterator[Any]:
+        ranking = part.ranking
+        start, out = sum(ranking.before), np.zeros((3, len(self.ranks)))
+        held = self._held(start, ranking.through)
+        score, below, through = ranking.locate(self.ranks[held] - start)
+        out[:, held] = score, below + start, through + start
+        yield tuple(out)
+
+
+class Store(Protocol):
+    """Where a bundle's data lives."""
+
+    @property
+    def link(self) -> Link: ...
+
+    @property
+    def class_counts(self) -> tuple[float, ...]: ...
+
+    def reduce(self, query: Query) -> Any: ...
+
+
+def unwrap(answer: Iterable[Any]) -> Any:
+    """An answer in the shape that the function returned, with Python floats for scalars."""
+    values = tuple([float(v) if not v.ndim else v for v in answer])
+    return values if isinstance(answer, tuple) else values[0]
+
+
+def _total(values: Array) -> Any:
+    if values.dtype == bool and values.ndim == 1:
+        return np.float64(np.count_nonzero(values))
+    return np.add.reduce(values, dtype=float)

@@ -1,0 +1,213 @@
+"""Entries in ascending order of score, read as blocks of distinct scores."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from fitindex.arrays import BLOCK, Array, blocks
+from fitindex.bundle.columns import Block, Tally
+from fitindex.caching import cached
+from fitindex.fitting.links import PROBABILITY, Link
+
+_MAGNITUDE = np.int64(2**63 - 1)
+
+
+class Ranking(ABC):
+    """Sorted entries. As one range of many, they have `before` and `through` set.
+
+    `before` counts the non-events and events below them, and `through` is their last rank.
+    """
+
+    link: Link
+    before: tuple[float, float] = (0.0, 0.0)
+    through = math.inf
+
+    @abstractmethod
+    def _spans(self) -> list[slice]:
+        """Blocks that split no tie."""
+
+    @abstractmethod
+    def _tally(self, span: slice, before: tuple[float, float]) -> Tally: ...
+
+    @abstractmethod
+    def whole(self) -> Tally:
+        """Every distinct score in one block."""
+
+    @abstractmethod
+    def locate(self, ranks: Array) -> tuple[Array, Array, Array]:
+        """The score of the tie that holds each rank, and the subjects below and through it."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """The entries, in ascending order."""
+
+    @cached
+    def _only(self) -> Tally:
+        return self.whole()
+
+    def tallies(self) -> Iterator[Tally]:
+        spans, before = self._spans(), self.before
+        if len(spans) == 1 and before == (0, 0):
+            yield self._only
+            return
+        for span in spans:
+            yield (tally := self._tally(span, before))
+            before = tally.after()
+
+
+class Packed(Ranking):
+    """Unweighted entries, each an integer that holds the score above a bit for the outcome.
+
+    One vectorised sort orders them, several times faster than an argsort. A float below 2 in
+    magnitude has a spare bit, so signed scores are first scaled by a power of two.
+    """
+
+    def __init__(self, y: Array, score: Array, link: Link, scale: float | None) -> None:
+        self.link, self.scale = link, scale
+        self.packed = np.empty(len(y), np.int64)
+        for rows in blocks(len(y)):
+            out = self.packed[rows]
+            np.multiply(score[rows], scale or 1.0, out=out.view(float), dtype=float)
+            if scale is not None:
+                out[:] = np.sign(out) * (out & _MAGNITUDE)
+            out <<= 1  # This also drops the sign of -0.0.
+            out |= y[rows]
+        self.packed.sort()
+
+    def _decode(self, packed: Array) -> Array:
+        keys = packed >> 1
+        if self.scale is None:
+            return keys.view(float)
+        scores: Array = np.copysign(np.abs(keys).view(float), keys) / self.scale
+        return scores
+
+    def _spans(self) -> list[slice]:
+        spans, start = [], 0
+        while start + BLOCK < len(self.packed):
+            stop = int(self.packed.searchsorted(self.packed[start + BLOCK] | 1, "right"))
+            spans.append(slice(start, stop))
+            start = stop
+        return [*spans, slice(start, len(self.packed))] if start < len(self.packed) else spans
+
+    def _tally(self, span: slice, before: tuple[float, float]) -> Tally:
+        packed = self.packed[span]
+        if packed[0] >> 1 == packed[-1] >> 1:  # One tie, which may be of any length.
+            size = np.array([len(packed)])
+            events, packed = size - packed.searchsorted(packed[0] | 1), packed[:1]
+        else:
+            events, rises = packed & 1, (packed[1:] ^ packed[:-1]).view(np.uint64) > 1
+            if rises.all():
+                size = np.ones(len(packed), np.int64)
+            else:
+                ends = np.append(np.flatnonzero(rises), len(packed) - 1)
+                size, events = _steps(ends + 1), _steps(events.cumsum()[ends])
+                packed = packed[ends]
+        return Tally(self.link, partial(self._decode, packed), before, events=events, size=size)
+
+    def whole(self) -> Tally:
+        return self._tally(slice(None), self.before)
+
+    def locate(self, ranks: Array) -> tuple[Array, Array, Array]:
+        held = self.packed[np.ceil(ranks).astype(np.int64) - 1]
+        below, through = (
+            self.packed.searchsorted(held & ~1),
+            self.packed.searchsorted(held | 1, "right"),
+        )
+        return self._decode(held), below.astype(float), through.astype(float)
+
+    def blocks(self) -> Iterator[Block]:
+        for rows in blocks(len(self.packed)):
+            yield Block(self.link, self.packed[rows] & 1, self._decode(self.packed[rows]), None)
+
+
+class Tallied(Ranking):
+    """Distinct scores with their counts, for weighted entries and for resamples."""
+
+    def __init__(self, score: Array, table: Array, link: Link) -> None:
+        """`table` has a row of non-events and a row of events. Empty scores are left out."""
+        self.link, self._score = link, score
+        self.non_events, self.events = table
+        self._held = ((self.non_events + self.events) > 0).nonzero()[0]
+        if len(self._held) < len(score):
+            self.non_events, self.events = self.non_events[self._held], self.events[self._held]
+
+    def _spans(self) -> list[slice]:
+        return blocks(len(self._held))
+
+    def _tally(self, span: slice, before: tuple[float, float]) -> Tally:
+        score = partial(self._score.take, self._held[span])
+        events, non_events = self.events[span], self.non_events[span]
+        return Tally(self.link, score, before, events=events, non_events=non_events)
+
+    def whole(self) -> Tally:
+        return self._tally(slice(None), self.before)
+
+    @cached
+    def _through(self) -> Array:
+        through: Array = np.append(0.0, (self.non_events + self.events).cumsum())
+        return through
+
+    def locate(self, ranks: Array) -> tuple[Array, Array, Array]:
+        at = self._through.searchsorted(ranks).clip(1, len(self._held))
+        return self._score[self._held[at - 1]], self._through[at - 1], self._through[at]
+
+    def blocks(self) -> Iterator[Block]:
+        for span in self._spans():
+            for y, counts in enumerate((self.non_events[span], self.events[span])):
+                held = np.flatnonzero(counts)
+                score = self._score[self._held[span][held]]
+                yield Block(self.link, np.full(len(held), y), score, counts[held].astype(float))
+
+
+class Order:
+    """Where each entry falls among the distinct scores, for counting them again and again."""
+
+    def __init__(self, y: Array, score: Array) -> None:
+        order = score.argsort()
+        ordered = score[order]
+        first = np.append(True, ordered[1:] != ordered[:-1])
+        self.scores = ordered[first].astype(float, copy=False)
+        del ordered
+        self.cells = np.empty(len(y), np.intp)
+        self.cells[order] = first.cumsum() - 1
+        self.cells += y * np.intp(len(self.scores))
+
+    def table(self, counts: Array | None, draws: Array | None = None) -> Array:
+        """Non-events and events at each score: of the entries with their counts, or of draws."""
+        cells = self.cells if draws is None else self.cells.take(draws)
+        return np.bincount(cells, counts, 2 * len(self.scores)).reshape(2, -1)
+
+    def placements(self, counts: Array | None) -> Array:
+        """For each entry, the share of the other class that it is ranked correctly against."""
+        non_events, events = self.table(counts)
+        above = 1 - (events.cumsum() - events / 2) / events.sum()
+        below = (non_events.cumsum() - non_events / 2) / non_events.sum()
+        placements: Array = np.concatenate([above, below])[self.cells]
+        return placements
+
+
+def rank(y: Array, score: Array, counts: Array | None, link: Link) -> Ranking:
+    """Sort by the fastest way that loses nothing."""
+    if counts is None:
+        if link is PROBABILITY:
+            return Packed(y, score, link, None)
+        largest = max(float(score.max()), -float(score.min()), 1.0)
+        if largest < 1e300:
+            try:
+                with np.errstate(under="raise"):
+                    return Packed(y, score, link, 2.0 ** -math.frexp(largest)[1])
+            except FloatingPointError:
+                pass
+    order = Order(y, score)
+    table = order.table(counts)
+    whole = table.astype(np.int64)
+    return Tallied(order.scores, whole if np.array_equal(whole, table) else table, link)
+
+
+def _steps(running: Array) -> Array:
+    steps = running.copy()
+    steps[1:] -= running[:-1]
+    return steps

@@ -1,0 +1,1 @@
+"""Plugins: the hook specifications, the decorators, discovery and the registry."""

@@ -1,0 +1,96 @@
+"""One validated plugin, from whatever object declared it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pluggy
+
+from fitindex.errors import PluginError, unknown
+from fitindex.registry import hookspecs
+from fitindex.registry.declare import MARK, as_hooks
+from fitindex.registry.hookspecs import HOOKS
+from fitindex.registry.info import Info
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """`problem` says why it cannot run, if it failed to load or its key is contested."""
+
+    kind: str
+    info: Info
+    source: object = None
+    distribution: str = ""
+    version: str = ""
+    problem: str = ""
+
+    def __post_init__(self) -> None:
+        if self.source is not None and "_hook" not in self.__dict__:
+            self.__dict__["_hook"] = _implementations(self.source)[HOOKS[self.kind][1]]
+
+    @property
+    def owner(self) -> str:
+        return f"{self.distribution} {self.version}".strip() or "plugins="
+
+    def call(self, **arguments: Any) -> Any:
+        """Call this plugin alone: pluggy's own call would end at another plugin's exception."""
+        hook = self.__dict__["_hook"]
+        return hook.function(*[arguments[name] for name in hook.argnames])
+
+    def __reduce__(self) -> tuple[Callable[..., "Plugin"], tuple[Any, ...]]:
+        return Plugin, tuple(getattr(self, name) for name in self.__dataclass_fields__)
+
+
+def plugins_in(source: object, distribution: str = "", version: str = "") -> list[Plugin]:
+    """The plugins in a decorated function, a class or object with hooks, or a module of either."""
+    if inspect.ismodule(source):
+        declared = [
+            value
+            for value in vars(source).values()
+            if inspect.isfunction(value)
+            and hasattr(value, MARK)
+            and value.__module__.partition(".")[0] == source.__name__.partition(".")[0]
+        ]
+        if declared:
+            return [found for f in declared for found in plugins_in(f, distribution, version)]
+    source = source() if inspect.isclass(source) else source
+    hooks = _implementations(source)
+    plugins = []
+    for kind, (describe, work) in HOOKS.items():
+        if describe in hooks and work in hooks:
+            info = hooks[describe].function()
+            if not isinstance(info, Info):
+                raise PluginError(f"{describe} must return a fi.Info, not {info!r}.")
+            plugins.append(Plugin(kind, info, source, distribution, version))
+        elif describe in hooks or work in hooks:
+            raise PluginError(f"It must implement both {describe} and {work}, with @fi.hookimpl.")
+    if not plugins:
+        raise PluginError(
+            f"{getattr(source, '__name__', source)!r} is not a plugin. Decorate a function with "
+            "@fi.fit_index, or a class's methods with @fi.hookimpl."
+        )
+    return plugins
+
+
+def _implementations(source: object) -> dict[str, pluggy.HookImpl]:
+    """Register with pluggy, which checks each hook's arguments against its specification."""
+    manager = pluggy.PluginManager("fitindex")
+    for spec in (hookspecs.FitIndex, hookspecs.PairwiseTest, hookspecs.ModelAdapter):
+        manager.add_hookspecs(spec)
+    plugin = as_hooks(source) if hasattr(source, MARK) else source
+    try:
+        manager.register(plugin)
+    except pluggy.PluginValidationError as error:
+        raise PluginError(" ".join(str(error).split())) from error
+    hooks = {}
+    for caller in manager.get_hookcallers(plugin) or ():
+        if not caller.has_spec():
+            raise PluginError(unknown("hook", caller.name, sum(HOOKS.values(), ())))
+        hooks[caller.name] = hook = caller.get_hookimpls()[0]
+        if hook.kwargnames:
+            raise PluginError(
+                f"{caller.name} must not give {hook.kwargnames[0]!r} a default. "
+                "Declare options in fi.Info, and read them from the `options` argument."
+            )
+    return hooks
