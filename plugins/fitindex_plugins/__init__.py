@@ -1,0 +1,1 @@
+"""The built-in plugins. Like any third party's, they import only `fitindex` and its `numerics`."""

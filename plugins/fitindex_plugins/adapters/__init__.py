@@ -1,0 +1,1 @@
+"""Adapters for other libraries. None imports the library whose models it recognises."""

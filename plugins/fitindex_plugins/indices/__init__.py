@@ -1,0 +1,1 @@
+"""One index a file. Each has its own entry point."""

@@ -1,0 +1,29 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import class_table, correct
+
+
+@fi.fit_index(
+    label="Accuracy",
+    group="classification",
+    order=1,
+    better="higher",
+    range=(0, 1),
+    multiclass=True,
+)
+def accuracy(bundle: fi.Bundle) -> fi.Result:
+    """The share classified correctly, with an event predicted where p >= `cutoff`.
+
+    With more classes the likeliest is predicted. Rare events inflate it, so the null model's
+    value is shown beside it. The result's `table` is the classification table.
+    """
+    value = correct(bundle)
+    if bundle.values_only:
+        return fi.Result(value)
+    shares = [count / bundle.n for count in bundle.class_counts]
+    binary = bundle.n_classes == 2
+    names = ["non_event", "event"] if binary else [str(at) for at in range(bundle.n_classes)]
+    columns = zip(names, bundle.shared(class_table).T.tolist(), strict=True)
+    details = {"observed": [name.replace("_", "-") for name in names]}
+    details |= {f"predicted_{name}": column for name, column in columns}
+    null = shares[shares[1] >= bundle.cutoff] if binary else max(shares)
+    return fi.Result(value, aside=f"(null {null:.3f})", details=details)

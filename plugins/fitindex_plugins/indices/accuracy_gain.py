@@ -1,0 +1,16 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import correct
+
+
+@fi.fit_index(
+    label="Accuracy gain",
+    group="classification",
+    order=2,
+    better="higher",
+    range=(-1, 1),
+    multiclass=True,
+    default=False,
+)
+def accuracy_gain(bundle: fi.Bundle) -> float:
+    """Accuracy minus that of always predicting the commonest class."""
+    return correct(bundle) - max(bundle.class_counts) / bundle.n

@@ -1,0 +1,26 @@
+import fitindex as fi
+from fitindex_plugins.shared.concordance import concordance
+from fitindex_plugins.shared.recalibration import need_other_rows, recalibrate
+
+
+@fi.fit_index(
+    label="Calibration slope",
+    group="calibration",
+    order=1,
+    target=1,
+    needs=["probabilities", "both_classes"],
+    references=["Cox (1958)"],
+)
+def calibration_slope(bundle: fi.Bundle) -> fi.Result:
+    """b in the logistic regression y ~ a + b logit(p). Under 1, predictions are too extreme.
+
+    It is undefined on a fit's own rows, where it is 1 by construction. A prediction of exactly 0
+    or 1 adds nothing if it is right, and leaves the slope undefined if it is wrong.
+    """
+    need_other_rows(bundle)
+    counts = concordance(bundle)
+    if not counts.concordant or not counts.discordant:
+        raise fi.Undefined(
+            "Has no finite estimate: the predictions are constant or rank perfectly."
+        )
+    return recalibrate(bundle, slope=True)

@@ -1,0 +1,22 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.likelihood import from_likelihood
+
+
+@fi.fit_index(
+    label="Deviance (-2LL)",
+    group="likelihood",
+    order=2,
+    better="lower",
+    range=(0, math.inf),
+    kind="total",
+    multiclass=True,
+)
+def deviance(bundle: fi.Bundle) -> fi.Result:
+    """-2L, on one row a subject.
+
+    It has no p-value, since on ungrouped data it does not follow chi-square. For the test of fit
+    by covariate pattern, see `deviance_gof`.
+    """
+    return from_likelihood(bundle, 0.0 - 2 * bundle.log_likelihood)

@@ -1,0 +1,23 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.patterns import (
+    pattern_sums,
+    pattern_test,
+)
+
+
+@fi.fit_index(
+    label="Pattern deviance",
+    group="goodness_of_fit",
+    order=4,
+    range=(0, math.inf),
+    kind="test",
+    needs=["probabilities"],
+)
+def deviance_gof(bundle: fi.Bundle) -> fi.Result:
+    """Twice the log-likelihood gained by giving every covariate pattern its own probability.
+
+    Its df, and the conditions for its p-value, are those of `pearson`.
+    """
+    return pattern_test(bundle, 2 * (pattern_sums(bundle).saturated - bundle.log_likelihood))

@@ -1,0 +1,17 @@
+import fitindex as fi
+from fitindex_plugins.shared.scores import null_brier_score
+from fitindex_plugins.shared.smoothing import isotonic_brier
+
+
+@fi.fit_index(
+    label="Brier: discrimination",
+    group="scores",
+    order=6,
+    better="higher",
+    range=(0, 0.25),
+    default=False,
+    references=["Dimitriadis, Gneiting and Jordan (2021)"],
+)
+def discrimination(bundle: fi.Bundle) -> float:
+    """var(y) minus the Brier score after isotonic recalibration."""
+    return max(null_brier_score(bundle) - isotonic_brier(bundle), 0.0)

@@ -1,0 +1,25 @@
+import numpy as np
+
+import fitindex as fi
+from fitindex.numerics import check_whole
+
+
+@fi.fit_index(
+    label="ECE",
+    group="calibration",
+    order=8,
+    better="lower",
+    range=(0, 1),
+    default=False,
+    references=["Naeini, Cooper and Hauskrecht (2015)"],
+)
+def ece(bundle: fi.Bundle, *, bins: int = 10) -> float:
+    """The expected calibration error: the sum over bins of |observed - expected events|, over N.
+
+    The bins of p have equal width, and each includes its upper edge.
+    """
+    check_whole("bins", bins, 1)
+    _, excess = bundle.sum_by(
+        lambda y, p: (np.maximum(np.ceil(p * bins - 1e-9) - 1, 0), y - p), bins
+    )
+    return float(np.abs(excess).sum() / bundle.n)

@@ -1,0 +1,20 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.scores import brier_score, null_brier_score
+
+
+@fi.fit_index(
+    label="Efron R2",
+    group="pseudo_r2",
+    order=6,
+    better="higher",
+    range=(-math.inf, 1),
+    needs=["both_classes"],
+    multiclass=True,
+    default=False,
+    references=["Efron (1978)"],
+)
+def efron(bundle: fi.Bundle) -> float:
+    """1 - Brier / var(y), also known as the scaled Brier score."""
+    return 1 - brier_score(bundle) / null_brier_score(bundle)

@@ -1,0 +1,18 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.smoothing import lowess_gaps
+
+
+@fi.fit_index(
+    label="Emax",
+    group="calibration",
+    order=7,
+    better="lower",
+    range=(0, math.inf),
+    default=False,
+    references=["Harrell (2015)"],
+)
+def emax(bundle: fi.Bundle) -> float:
+    """The largest |p - s(p)|, with s as for `ici`."""
+    return float(lowess_gaps(bundle).gaps.max())

@@ -1,0 +1,38 @@
+import math
+from typing import Literal
+
+from scipy import special
+
+import fitindex as fi
+from fitindex_plugins.shared.deciles import deciles
+from fitindex_plugins.shared.patterns import (
+    UNKNOWN_DF,
+)
+
+
+@fi.fit_index(
+    label="Large-sample H-L chi2",
+    group="goodness_of_fit",
+    order=2,
+    range=(0, math.inf),
+    kind="test",
+    needs=["probabilities"],
+    default=False,
+    references=["Nattino, Pennell and Lemeshow (2020)"],
+)
+def hosmer_lemeshow_large(
+    bundle: fi.Bundle, *, rule: Literal["sas", "stata", "r"] = "sas", groups: int = 10
+) -> fi.Result:
+    """The Hosmer-Lemeshow statistic, tested against misfit that is too small to matter.
+
+    The reference is a noncentral chi-square with noncentrality N (q - df) / 10^6, where q is the
+    0.95 quantile of chi-square on df. So the misfit tolerated is that which would be just
+    significant in a million subjects. Its options are set apart from `hosmer_lemeshow`'s.
+    """
+    from scipy.stats import ncx2
+
+    statistic, df, _, _ = deciles(bundle, rule, groups)
+    if math.isnan(df):
+        return fi.Result(statistic, note=UNKNOWN_DF)
+    noncentrality = bundle.n * (special.chdtri(df, 0.05) - df) / 1e6
+    return fi.Result(statistic, df=df, p_value=ncx2.sf(statistic, df, noncentrality))

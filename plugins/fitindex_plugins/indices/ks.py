@@ -1,0 +1,23 @@
+from typing import Any
+
+import fitindex as fi
+from fitindex.numerics import Array
+
+
+@fi.fit_index(
+    label="Kolmogorov-Smirnov",
+    group="ranking",
+    order=9,
+    better="higher",
+    range=(0, 1),
+    needs=["both_classes"],
+    default=False,
+)
+def ks(bundle: fi.Bundle) -> float:
+    """The largest absolute gap between the score distributions of events and non-events."""
+    n_events, n_others = bundle.n_events, bundle.n_non_events
+
+    def gap(events_below: Array, non_events_below: Array) -> Any:
+        return abs(non_events_below / n_others - events_below / n_events)
+
+    return float(bundle.ranked(gap, largest=True))

@@ -1,0 +1,36 @@
+import math
+
+import fitindex as fi
+from fitindex.numerics import two_sided
+from fitindex_plugins.shared.patterns import (
+    logit_patterns,
+)
+
+
+@fi.fit_index(
+    label="le Cessie z",
+    group="goodness_of_fit",
+    order=6,
+    kind="test",
+    needs=["fit"],
+    default=False,
+    references=[
+        "le Cessie and van Houwelingen (1991)",
+        "Hosmer, Hosmer, le Cessie and Lemeshow (1997)",
+    ],
+)
+def le_cessie(bundle: fi.Bundle) -> fi.Result:
+    """The unweighted sum-of-squares test: z = (sum (y - p)^2 - sum v) / sqrt(RSS), two-sided.
+
+    v = p(1 - p), and RSS is from regressing 1 - 2p on the design with weights v. It needs no
+    grouping, and is for a logistic fit on its own rows.
+    """
+    patterns = logit_patterns(bundle)
+    weights = patterns.size * patterns.p * patterns.q
+    left = patterns.residuals(patterns.q - patterns.p, weights)
+    variance = weights @ left**2
+    if variance <= 1e-20 * weights.sum():
+        raise fi.Undefined("Its variance is zero: the predictions leave it nothing to test.")
+    # At the maximum this equals sum (y - p)^2 - sum v, and it loses fewer digits.
+    z = (patterns.events - patterns.size * patterns.p) @ left / math.sqrt(variance)
+    return fi.Result(z, p_value=two_sided(z))

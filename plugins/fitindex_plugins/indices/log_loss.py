@@ -1,0 +1,18 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.likelihood import from_likelihood
+
+
+@fi.fit_index(
+    label="Log loss",
+    group="scores",
+    order=3,
+    better="lower",
+    range=(0, math.inf),
+    multiclass=True,
+    default=False,
+)
+def log_loss(bundle: fi.Bundle) -> fi.Result:
+    """-L / N. Nothing is clipped: it is infinite if an observed outcome had probability 0."""
+    return from_likelihood(bundle, 0.0 - bundle.log_likelihood / bundle.n)

@@ -1,0 +1,30 @@
+import math
+
+import fitindex as fi
+from fitindex.numerics import chi_square
+from fitindex_plugins.shared.likelihood import gain, omnibus_df
+
+
+@fi.fit_index(
+    label="Likelihood ratio chi2",
+    group="likelihood",
+    order=4,
+    range=(0, math.inf),
+    kind="test",
+    needs=["fit"],
+    multiclass=True,
+)
+def lr(bundle: fi.Bundle) -> fi.Result:
+    """The omnibus test, G = 2(L - L0), on k - 1 df.
+
+    A model with no intercept is tested against all coefficients being 0, on k df.
+    """
+    df = omnibus_df(bundle)
+    if gain(bundle) < -0.02:
+        raise fi.Undefined("It fits worse than the null model, so it is no maximum-likelihood fit.")
+    note = (
+        ""
+        if bundle.null_params
+        else "With no intercept, the test is against all coefficients being 0."
+    )
+    return chi_square(gain(bundle), df, note=note)

@@ -1,0 +1,23 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.confusion import confusion
+
+
+@fi.fit_index(
+    label="Matthews correlation",
+    group="classification",
+    order=8,
+    better="higher",
+    range=(-1, 1),
+    needs=["both_classes"],
+    default=False,
+    references=["Matthews (1975)"],
+)
+def mcc(bundle: fi.Bundle) -> float:
+    """The correlation of the outcome with its classification at `cutoff`."""
+    hits, misses, false_alarms, rejections = confusion(bundle)
+    margins = (hits + false_alarms) * (misses + rejections) * bundle.n_events * bundle.n_non_events
+    if not margins:
+        raise fi.Undefined("Every subject is classified the same way.")
+    return (hits * rejections - misses * false_alarms) / math.sqrt(margins)

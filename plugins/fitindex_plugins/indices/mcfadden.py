@@ -1,0 +1,19 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.likelihood import from_likelihood
+
+
+@fi.fit_index(
+    label="McFadden R2",
+    group="pseudo_r2",
+    order=1,
+    better="higher",
+    range=(-math.inf, 1),
+    needs=["both_classes"],
+    multiclass=True,
+    references=["McFadden (1974)"],
+)
+def mcfadden(bundle: fi.Bundle) -> fi.Result:
+    """1 - L / L0. On new data it is negative for a model that does worse than the event rate."""
+    return from_likelihood(bundle, 1 - bundle.log_likelihood / bundle.null_log_likelihood)

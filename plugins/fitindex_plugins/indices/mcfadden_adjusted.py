@@ -1,0 +1,19 @@
+import math
+
+import fitindex as fi
+
+
+@fi.fit_index(
+    label="McFadden R2, adjusted",
+    group="pseudo_r2",
+    order=2,
+    better="higher",
+    range=(-math.inf, 1),
+    needs=["fit", "counts", "both_classes"],
+    multiclass=True,
+    default=False,
+    references=["Long (1997)"],
+)
+def mcfadden_adjusted(bundle: fi.Bundle) -> float:
+    """1 - (L - k) / L0, with the intercept counted in k."""
+    return 1 - (bundle.log_likelihood - bundle.n_params) / bundle.null_log_likelihood

@@ -1,0 +1,20 @@
+import fitindex as fi
+from fitindex_plugins.shared.scores import brier_score
+from fitindex_plugins.shared.smoothing import isotonic_brier
+
+
+@fi.fit_index(
+    label="Brier: miscalibration",
+    group="scores",
+    order=5,
+    better="lower",
+    range=(0, 1),
+    default=False,
+    references=["Dimitriadis, Gneiting and Jordan (2021)"],
+)
+def miscalibration(bundle: fi.Bundle) -> float:
+    """The part of the Brier score that isotonic recalibration removes.
+
+    Brier = miscalibration - discrimination + var(y).
+    """
+    return max(brier_score(bundle) - isotonic_brier(bundle), 0.0)

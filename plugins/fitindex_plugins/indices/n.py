@@ -1,0 +1,14 @@
+import math
+
+import fitindex as fi
+
+
+@fi.fit_index(label="Subjects", group="sample", kind="count", range=(0, math.inf), multiclass=True)
+def n(bundle: fi.Bundle) -> fi.Result:
+    """The number of subjects, N, shown with the number of events.
+
+    Frequency weights and trials count as subjects. Sampling weights do not change it.
+    """
+    shown = bundle.n_classes == 2 and not bundle.sampling_weighted
+    events = f"({bundle.n_events:,.0f} event{'s' * (bundle.n_events != 1)})"
+    return fi.Result(float(round(bundle.n)), aside=events if shown else "")

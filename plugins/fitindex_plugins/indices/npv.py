@@ -1,0 +1,16 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import confusion, share
+
+
+@fi.fit_index(
+    label="Neg. predictive value",
+    group="classification",
+    order=6,
+    better="higher",
+    range=(0, 1),
+    default=False,
+)
+def npv(bundle: fi.Bundle) -> float:
+    """The share of predicted non-events that are non-events, at `cutoff`."""
+    table = confusion(bundle)
+    return share(table.rejections, table.misses, "Every prediction reaches the cutoff.")

@@ -1,0 +1,42 @@
+import math
+from typing import Literal
+
+import fitindex as fi
+from fitindex.numerics import two_sided
+from fitindex_plugins.shared.patterns import (
+    logit_patterns,
+    pattern_sums,
+)
+
+
+@fi.fit_index(
+    label="Osius-Rojek z",
+    group="goodness_of_fit",
+    order=7,
+    kind="test",
+    needs=["fit"],
+    default=False,
+    references=["Osius and Rojek (1992)"],
+)
+def osius_rojek(
+    bundle: fi.Bundle, *, centre: Literal["adjusted", "textbook"] = "adjusted"
+) -> fi.Result:
+    """Pearson's statistic for sparse patterns: z = (Pearson - c) / sqrt(A + RSS), two-sided.
+
+    A = 2(J - sum 1/m), and RSS is from regressing (1 - 2p) / w on the design with weights
+    w = m p (1 - p). The centre c is J - k(1 - mean(1/m)). `centre="textbook"` uses J - k, which
+    rejects most true models that have weak predictors and ungrouped data. It is for a logistic
+    fit on its own rows.
+    """
+    patterns = logit_patterns(bundle)
+    count, singles = len(patterns.size), (1 / patterns.size).sum()
+    weights = patterns.size * patterns.p * patterns.q
+    if not weights.min() > 1e-150:
+        raise fi.Undefined("Some fitted probabilities are too near 0 or 1.")
+    left = patterns.residuals((patterns.q - patterns.p) / weights, weights)
+    variance = 2 * (count - singles) + weights @ left**2
+    if variance <= 1e-16 * weights.sum():
+        raise fi.Undefined("Its variance is zero: the predictions leave it nothing to test.")
+    lost = bundle.n_params * (1 - singles / count if centre == "adjusted" else 1)
+    z = (pattern_sums(bundle).pearson - count + lost) / math.sqrt(variance)
+    return fi.Result(z, p_value=two_sided(z))

@@ -1,0 +1,16 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import confusion, share
+
+
+@fi.fit_index(
+    label="Pos. predictive value",
+    group="classification",
+    order=5,
+    better="higher",
+    range=(0, 1),
+    default=False,
+)
+def ppv(bundle: fi.Bundle) -> float:
+    """The share of predicted events that are events, at `cutoff`. Also called precision."""
+    table = confusion(bundle)
+    return share(table.hits, table.false_alarms, "No prediction reaches the cutoff.")

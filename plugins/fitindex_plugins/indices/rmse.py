@@ -1,0 +1,18 @@
+import math
+
+import fitindex as fi
+from fitindex_plugins.shared.scores import brier_score
+
+
+@fi.fit_index(
+    label="RMSE",
+    group="scores",
+    order=2,
+    better="lower",
+    range=(0, 1.5),
+    multiclass=True,
+    default=False,
+)
+def rmse(bundle: fi.Bundle) -> float:
+    """The square root of the Brier score."""
+    return math.sqrt(brier_score(bundle))

@@ -1,0 +1,16 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import confusion, share
+
+
+@fi.fit_index(
+    label="Sensitivity",
+    group="classification",
+    order=3,
+    better="higher",
+    range=(0, 1),
+    default=False,
+)
+def sensitivity(bundle: fi.Bundle) -> float:
+    """The share of events that are predicted as events at `cutoff`. Also called recall."""
+    table = confusion(bundle)
+    return share(table.hits, table.misses, "There are no events among these rows.")

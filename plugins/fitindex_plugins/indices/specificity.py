@@ -1,0 +1,16 @@
+import fitindex as fi
+from fitindex_plugins.shared.confusion import confusion, share
+
+
+@fi.fit_index(
+    label="Specificity",
+    group="classification",
+    order=4,
+    better="higher",
+    range=(0, 1),
+    default=False,
+)
+def specificity(bundle: fi.Bundle) -> float:
+    """The share of non-events that are predicted as non-events at `cutoff`."""
+    table = confusion(bundle)
+    return share(table.rejections, table.false_alarms, "There are no non-events among these rows.")

@@ -1,0 +1,31 @@
+import math
+
+import fitindex as fi
+from fitindex.numerics import chi_square
+from fitindex_plugins.shared.likelihood import omnibus_df
+
+
+@fi.fit_index(
+    label="Wald chi2",
+    group="likelihood",
+    order=6,
+    range=(0, math.inf),
+    kind="test",
+    needs=["fit"],
+    default=False,
+    references=["Wald (1943)"],
+)
+def wald(bundle: fi.Bundle) -> fi.Result:
+    """The global Wald test, b'V^-1 b over the slopes, on k - 1 df.
+
+    V comes from the expected information. It is withheld under separation.
+    """
+    patterns = bundle.patterns()
+    if bundle.separated:
+        raise fi.Undefined("Not valid under separation.")
+    # b'V^-1 b is the information-weighted sum of squares of Xb about its mean.
+    weights = patterns.size * patterns.link.information(patterns.eta)
+    linear = patterns.eta - patterns.offset
+    if bundle.null_params:
+        linear = linear - weights @ linear / weights.sum()
+    return chi_square(weights @ linear**2, omnibus_df(bundle))

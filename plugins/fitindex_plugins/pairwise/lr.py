@@ -1,0 +1,30 @@
+import math
+
+import fitindex as fi
+from fitindex.numerics import chi_square
+
+
+@fi.pairwise_test(
+    label="Likelihood ratio chi2",
+    order=1,
+    range=(0, math.inf),
+    kind="test",
+    needs=["fit"],
+    multiclass=True,
+)
+def lr(pair: fi.Pair) -> fi.Result:
+    """Twice the gain in L from the smaller to the larger of two nested fits, in either order.
+
+    Nested means the same family, link, rows and weights, and that one design's columns span the
+    other's, offsets included, whatever the terms are called.
+    """
+    if pair.nested is None:
+        raise fi.Undefined("Nesting cannot be checked without both designs.")
+    if not pair.nested:
+        raise fi.Undefined("The models are not nested.")
+    smaller, larger = sorted((pair.model, pair.reference), key=lambda bundle: bundle.n_params)
+    if smaller.n_params == larger.n_params:
+        raise fi.Undefined("The two are the same model.")
+    return chi_square(
+        2 * (larger.log_likelihood - smaller.log_likelihood), larger.n_params - smaller.n_params
+    )

@@ -1,0 +1,53 @@
+"""Counts of event/non-event pairs, from one pass over the sorted scores."""
+
+from typing import Any, NamedTuple
+
+import fitindex as fi
+from fitindex.numerics import Array
+
+
+class Concordance(NamedTuple):
+    """The last two are sums of squared placements, times the other class's size squared."""
+
+    concordant: float
+    discordant: float
+    tied: float
+    pairs: float
+    event_squares: float = 0.0
+    non_event_squares: float = 0.0
+
+    @property
+    def auc(self) -> float:
+        return (self.concordant + self.tied / 2) / self.pairs
+
+
+def concordance(bundle: fi.Bundle) -> Concordance:
+    return bundle.shared(_count)
+
+
+def share_of_pairs(count: float, bundle: fi.Bundle) -> fi.Result:
+    return fi.Result(count, aside=f"({count / concordance(bundle).pairs:.1%})")
+
+
+def _count(bundle: fi.Bundle) -> Concordance:
+    n_events = bundle.n_events
+
+    def counts(events: Array, non_events: Array, non_events_below: Array) -> Any:
+        return events * non_events_below, events * non_events
+
+    def with_squares(
+        events: Array, non_events: Array, non_events_below: Array, events_below: Array
+    ) -> Any:
+        beaten = non_events_below + non_events / 2
+        beating = n_events - events_below - events / 2
+        squares = events * beaten * beaten, non_events * beating * beating
+        return *counts(events, non_events, non_events_below), *squares
+
+    concordant, tied, *squares = bundle.ranked(counts if bundle.values_only else with_squares)
+    pairs = n_events * bundle.n_non_events
+    discordant = pairs - concordant - tied
+    if (
+        bundle.sampling_weighted and discordant < 1e-13 * pairs
+    ):  # Fractional weights leave rounding.
+        discordant = 0.0
+    return Concordance(concordant, max(discordant, 0.0), tied, pairs, *squares)

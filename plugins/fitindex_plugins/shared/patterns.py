@@ -1,0 +1,84 @@
+"""Sums over covariate patterns, and the rules on when they may be referred to chi-square."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fitindex as fi
+from fitindex.numerics import Array, Patterns, chi_square
+
+UNKNOWN_DF = "No p-value: the model has seen these rows, but is no maximum-likelihood fit to them."
+
+
+class PatternSums(NamedTuple):
+    patterns: float
+    pearson: float
+    squares: float
+    saturated: float
+    under_one: float
+    under_five: float
+
+
+def pattern_sums(bundle: fi.Bundle) -> PatternSums:
+    return bundle.shared(_sums)
+
+
+def _sums(bundle: fi.Bundle) -> PatternSums:
+    return PatternSums(*bundle.by_pattern(_terms))
+
+
+def _terms(events: Array, non_events: Array, size: Array, p: Array, q: Array) -> Any:
+    expected, unexpected = size * p, size * q
+    squared = (events * q - non_events * p) ** 2
+    pearson = np.fmax(squared / (expected * q), 0)  # 0/0 where a certain prediction is right.
+    saturated: Any = 0
+    if (events * non_events).any():
+        saturated = np.fmin(events * np.log(events / size), 0)
+        saturated += np.fmin(non_events * np.log(non_events / size), 0)
+    one, five = 1 - 1e-9, 5 - 1e-9  # A fitted count of exactly 5 must not fail by rounding.
+    under_five = np.add(expected < five, unexpected < five, dtype=np.int8)
+    return (
+        1,
+        pearson,
+        squared / (size * size),
+        saturated,
+        (expected < one) | (unexpected < one),
+        under_five,
+    )
+
+
+def pattern_df(bundle: fi.Bundle) -> float:
+    """J - k for a fit, J on new data, and NaN if it is neither."""
+    count = pattern_sums(bundle).patterns
+    return count - bundle.n_params if bundle.is_fit else count if bundle.new_data else math.nan
+
+
+def objection(bundle: fi.Bundle) -> str:
+    """Why a test by pattern gets no p-value here, or nothing."""
+    sums, df = pattern_sums(bundle), pattern_df(bundle)
+    if math.isnan(df):
+        return UNKNOWN_DF
+    if df <= 0:
+        return "No p-value: the model has a parameter for every covariate pattern."
+    if sums.under_one or sums.under_five > 2 * sums.patterns / 5:
+        others = "le_cessie, osius_rojek or stukel" if bundle.is_fit else "spiegelhalter"
+        return f"No p-value: too few subjects share each covariate pattern. Try {others}."
+    return ""
+
+
+def pattern_test(bundle: fi.Bundle, statistic: float) -> fi.Result:
+    note, df = objection(bundle), pattern_df(bundle)
+    return fi.Result(max(statistic, 0.0), df=df, note=note) if note else chi_square(statistic, df)
+
+
+def logit_patterns(bundle: fi.Bundle) -> Patterns:
+    """The patterns of a finite logistic fit, which the ungrouped tests need."""
+    patterns = bundle.patterns()
+    if patterns.link.name != "logit":
+        raise fi.Undefined("Defined for the logit link only.")
+    if bundle.separated:
+        raise fi.Undefined("Not valid under separation.")
+    if len(patterns.size) <= bundle.n_params:
+        raise fi.Undefined("The model has a parameter for every covariate pattern.")
+    return patterns
