@@ -1,0 +1,23 @@
+"""What a comparison needs of the place where the predictions are: memory, or a Dask cluster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from fitindex.bundle.bundle import Bundle
+from fitindex.bundle.pair import Pair
+
+Tasks: TypeAlias = Mapping[str, Callable[[], Any]]
+
+
+class Backend(Protocol):
+    """Answers are keyed by subgroup, which is None without `by`, and then by model."""
+
+    def over_models(
+        self, tasks: Callable[[Bundle], Tasks]
+    ) -> dict[tuple[Any, str], dict[str, Any]]: ...
+
+    def over_pairs(
+        self, pairs: Sequence[tuple[str, str]], tasks: Callable[[Pair], Tasks]
+    ) -> dict[tuple[Any, str, str], dict[str, Any]]: ...
+
+    def same_rows(self, first: str, second: str) -> bool: ...

@@ -1,0 +1,77 @@
+"""A formula's text as an outcome and terms."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fitindex.errors import InputError
+
+
+class Factor(NamedTuple):
+    """A column name, or a Python expression over columns."""
+
+    text: str
+    is_name: bool
+
+
+class Parsed(NamedTuple):
+    """Terms are products of factors, in order of degree. The intercept is the empty product."""
+
+    outcome: Factor | None
+    terms: tuple[tuple[Factor, ...], ...]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+
+def parse(text: str, others: Sequence[Any] = ()) -> Parsed:
+    """`others` are the columns that a dot stands for."""
+    return _parse(text, tuple(map(str, others)) if has_dot(text) else ())
+
+
+def has_dot(text: str) -> bool:
+    return bool(re.search(r"(?<![\w.)\]])\.(?![\w.])", text))
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(text: str, others: tuple[str, ...]) -> Parsed:
+    import formulaic
+
+    try:
+        context = {"__formulaic_variables_available__": list(others)}
+        formula: Any = formulaic.Formula(text, _context=context)
+        left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", formula)
+        if not all(isinstance(side, formulaic.SimpleFormula | None) for side in (left, right)):
+            raise ValueError("'|' is not supported")
+    except Exception as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"The formula {text!r} does not parse: {cause}. Put backticks around a column name "
+            "that has spaces or symbols."
+        ) from error
+    outcomes = [] if left is None else [_factors(term, text) for term in left]
+    if left is not None and [len(term) for term in outcomes] != [1]:
+        raise InputError(
+            f"The formula {text!r} must have one outcome left of '~'. For grouped data, put the "
+            "events there and give trials."
+        )
+    if not text.rpartition("~")[2].strip():
+        raise InputError(
+            f"The formula {text!r} has nothing right of '~'. For no predictors, put 1."
+        )
+    return Parsed(outcomes[0][0] if outcomes else None, tuple(_factors(t, text) for t in right))
+
+
+def _factors(term: Any, text: str) -> tuple[Factor, ...]:
+    factors = []
+    for factor in term.factors:
+        method = factor.eval_method.value
+        if method != "literal":
+            factors.append(Factor(factor.expr, method == "lookup"))
+        elif factor.expr != "1":
+            raise InputError(
+                f"The formula {text!r} has a bare {factor.expr}. Wrap arithmetic in I()."
+            )
+    return tuple(factors)

@@ -1,0 +1,1 @@
+"""What is worked out after the matrix, on request: pairwise tests, coefficients and terms."""

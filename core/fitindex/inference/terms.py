@@ -1,0 +1,52 @@
+"""The likelihood-ratio test for dropping each term of each fit."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fitindex.findings import fields_of
+from fitindex.fitting.fit import Fit, fit
+from fitindex.fitting.problem import INTERCEPT
+from fitindex.numerics import chi_square
+from fitindex.result import FIELDS, Result, undefined
+from fitindex.scoring.study import Study
+
+
+def term_table(study: Study) -> pd.DataFrame:
+    study.check_unchanged()
+    rows = []
+    for name, scored in study.scored.items():
+        for term in dict.fromkeys(scored.fit.problem.predictor.terms if scored.fit else ()):
+            if scored.fit is not None and term != INTERCEPT:
+                weighted = scored.sample.sampling is not None
+                result = (
+                    undefined("Sampling weights allow no test.")
+                    if weighted
+                    else _drop(scored.fit, term)
+                )
+                rows.append((name, term, *fields_of(result)))
+    return pd.DataFrame(rows, columns=["model", "term", *FIELDS])
+
+
+def likelihood_ratio(larger: Fit, smaller: Fit) -> Result:
+    if not (larger.converged and smaller.converged):
+        return undefined("A fit did not converge.")
+    df = larger.n_params - smaller.n_params
+    if not df:
+        return undefined("Aliased with the other terms.")
+    return chi_square(2 * (larger.log_likelihood - smaller.log_likelihood), df)
+
+
+def interactions_of(term: str, terms: Iterable[str]) -> list[str]:
+    """The terms that have all of this one's factors, and more."""
+    return [other for other in terms if set(term.split(":")) < set(other.split(":"))]
+
+
+def _drop(whole: Fit, term: str) -> Result:
+    predictor = whole.problem.predictor
+    if within := interactions_of(term, predictor.terms):
+        return undefined(f"It is part of {within[0]}, which would have to be dropped first.")
+    smaller = predictor.select(np.array(predictor.terms) != term)
+    return likelihood_ratio(whole, fit(replace(whole.problem, predictor=smaller)))

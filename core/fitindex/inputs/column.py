@@ -1,0 +1,125 @@
+"""Every column is one of two things: a NumPy array of numbers, or `Levels`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from fitindex.arrays import Array, Rows
+from fitindex.errors import InputError, plain
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Positions in `labels`, with -1 for missing. `declared` marks a categorical type."""
+
+    codes: Array
+    labels: tuple[Any, ...]
+    declared: bool = False
+    ordered: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> "Levels":
+        return replace(self, codes=self.codes[rows])
+
+    def recoded(self, new: Any, labels: tuple[Any, ...]) -> "Levels":
+        """The same column with label i moved to position new[i]."""
+        return replace(
+            self, codes=np.array([*new, -1], self.codes.dtype)[self.codes], labels=labels
+        )
+
+    def observed(self) -> "Levels":
+        """Without the labels that no row has."""
+        used = np.zeros(len(self.labels) + 1, bool)
+        used[self.codes] = True
+        if used[:-1].all():
+            return self
+        labels = tuple(label for label, kept in zip(self.labels, used, strict=False) if kept)
+        return self.recoded(used[:-1].cumsum() - 1, labels)
+
+    def series(self) -> "pd.Series[Any]":
+        categories = pd.Index(self.labels, tupleize_cols=False)
+        values = pd.Series(pd.Categorical.from_codes(self.codes, categories, ordered=self.ordered))
+        return values if self.declared else pd.Series(np.asarray(values))
+
+
+Column: TypeAlias = Array | Levels
+
+
+def as_column(values: Any, what: str) -> Column:
+    """Numbers keep their type, or become floats if they can be missing. All else has levels."""
+    if not isinstance(values, np.ndarray | pd.Series):
+        values = _from_elsewhere(values, what)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"{what} must have one value a row, but has shape {values.shape}.")
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not np.ma.isMaskedArray(values):
+        return values if isinstance(values, np.ndarray) else values.to_numpy()
+    series = pd.Series(values, copy=False)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy()
+        return Levels(codes, tuple(map(plain, dtype.categories)), True, bool(dtype.ordered))
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        numbers: Array = series.to_numpy(float, na_value=np.nan)
+        return numbers
+    return _factorised(series)
+
+
+def as_levels(column: Column) -> Levels:
+    """Any column as levels, in ascending order."""
+    if isinstance(column, Levels):
+        return column
+    if column.dtype == bool or ((column == 0) | (column == 1)).all():
+        labels = (False, True) if column.dtype == bool else (0, 1)
+        codes, ones = column.astype(np.int8), np.count_nonzero(column)
+        return Levels(codes, labels) if 0 < ones < len(codes) else Levels(codes, labels).observed()
+    return _factorised(column)
+
+
+def missing_in(column: Column) -> Array | None:
+    """A mask of the missing rows, or None if there are none."""
+    if isinstance(column, Levels):
+        return column.codes < 0 if column.codes.min(initial=0) < 0 else None
+    return (
+        np.isnan(column) if column.dtype.kind == "f" and np.isnan(column.min(initial=0)) else None
+    )
+
+
+def sort_key(label: Any) -> tuple[bool, Any]:
+    """Numbers in order of size, then everything else as text."""
+    return (False, label) if isinstance(label, int | float) else (True, str(label))
+
+
+def _factorised(values: Any) -> Levels:
+    codes, found = pd.factorize(values)
+    labels = [plain(label) for label in found.tolist()] if found.dtype.kind != "M" else list(found)
+    order = sorted(range(len(labels)), key=lambda at: sort_key(labels[at]))
+    unsorted = Levels(codes.astype(np.int32), tuple(labels))
+    return unsorted.recoded(np.argsort(order), tuple(labels[at] for at in order))
+
+
+def _from_elsewhere(values: Any, what: str) -> Any:
+    if isinstance(values, pd.DataFrame):
+        return values.iloc[:, 0] if values.shape[1] == 1 else values.to_numpy()
+    if type(values).__module__.startswith(("polars", "pyarrow")):
+        return foreign_series(values)
+    if not pd.api.types.is_list_like(values) or isinstance(values, dict | set):
+        raise InputError(f"{what} must be a column name or an array, not {values!r}.")
+    return pd.Series(values)
+
+
+def foreign_series(values: Any) -> "pd.Series[Any]":
+    """A Polars or Arrow column as a pandas one, keeping the order of declared categories."""
+    if type(values).__module__.startswith("pyarrow"):
+        series: pd.Series[Any] = values.to_pandas()
+        return series
+    categories = getattr(values.dtype, "categories", None)
+    if type(values.dtype).__name__ == "Enum" and categories is not None:
+        return pd.Series(pd.Categorical(values.to_numpy(), categories.to_list(), ordered=True))
+    return pd.Series(values.to_numpy(), copy=False)

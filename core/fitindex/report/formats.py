@@ -1,0 +1,12 @@
+"""The output formats and their file endings. The command line reads this before importing more."""
+
+FORMATS = {
+    "text": (".txt",),
+    "markdown": (".md",),
+    "latex": (".tex",),
+    "html": (".html", ".htm"),
+    "csv": (".csv",),
+    "json": (".json",),
+    "xlsx": (".xlsx",),
+}
+PLOTS = ("roc", "pr", "calibration", "classification", "decision", "coefficients")

@@ -1,0 +1,103 @@
+"""Lay out the comparison matrix."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from fitindex.findings import Findings, Note
+from fitindex.registry.info import GROUPS, Info
+from fitindex.report.document import Cell, Document, Grid
+from fitindex.report.numbers import beside, decimals, number
+from fitindex.result import Result
+
+_MOST_COLUMNS = 8
+
+Apparent = Mapping[tuple[Any, str, str], float]
+
+
+def add_matrix(document: Document, findings: Findings, apparent: Apparent | None = None) -> None:
+    """With `apparent`, values are corrected ones, shown with what they were corrected from."""
+    context, infos = findings.context, _shown(document, findings)
+    if max(len(context.models), len(context.groups)) > _MOST_COLUMNS:
+        grid = _model_a_row(document, findings, infos)
+    else:
+        grid = Grid("", ["", *document.short.values()])
+        for group in context.groups:
+            heading = None
+            for info in infos:
+                section = GROUPS.get(info.group, info.group.replace("_", " ").capitalize())
+                section = section if context.by is None else f"{context.by} = {group}"
+                if section != heading:
+                    grid.rows.append(heading := section)
+                grid.rows.append(_row(document, findings, group, info, apparent))
+        if apparent is not None:
+            document.legend.append("Beside each corrected value: (apparent value - optimism).")
+    document.grids.append(grid)
+    cells = [cell for row in grid.rows if not isinstance(row, str) for cell in row]
+    if any(cell.best for cell in cells):
+        document.legend.append("* marks the best value.")
+    if any(detail.startswith("[") for cell in cells for detail in cell.details):
+        document.legend.append(f"Intervals are {100 * context.level:g}%.")
+    if any(info.group == "classification" for info in infos):
+        document.legend.append(f"The cutoff is {context.cutoff:g}.")
+
+
+def _shown(document: Document, findings: Findings) -> list[Info]:
+    """Leave out rows that apply to no model, unless asked for by name, and say why."""
+    results: dict[str, list[Result]] = {}
+    for (_, key, _), result in findings.cells.items():
+        results.setdefault(key, []).append(result)
+    shown: list[Info] = []
+    reasons: dict[str, list[str]] = {}
+    for info in findings.infos:
+        if info.key in findings.named or any(r.status != "undefined" for r in results[info.key]):
+            shown.append(info)
+        else:
+            why = " ".join(list(dict.fromkeys(result.note for result in results[info.key]))[:3])
+            reasons.setdefault(why, []).append(info.key)
+    for why, keys in reasons.items():
+        document.remarks.append(Note(None, f"Not shown: {', '.join(keys)}. {why}"))
+    return shown
+
+
+def _row(
+    document: Document, findings: Findings, group: Any, info: Info, apparent: Apparent | None = None
+) -> list[Cell]:
+    context = findings.context
+    absent = Result(math.nan, status="undefined", note="It has no rows in this subgroup.")
+    results = [findings.cells.get((group, info.key, model), absent) for model in context.models]
+    places = decimals((result.value for result in results), info.kind)
+    merits = [info.merit(round(r.value, places)) if r.status == "ok" else None for r in results]
+    ranked = {merit for merit in merits if merit is not None}
+    top = max(ranked) if context.same_rows and len(ranked) > 1 else math.nan
+    common = results[0].note if len({result.note for result in results}) == 1 else ""
+    row = [Cell(info.label, mark=document.mark(common))]
+    for model, result, merit in zip(context.models, results, merits, strict=True):
+        text = {"ok": number(result.value, places), "undefined": "-", "error": "error"}[
+            result.status
+        ]
+        details = beside(result, places)
+        if apparent is not None and math.isfinite(
+            gap := apparent[group, info.key, model] - result.value
+        ):
+            sign = "+" if round(gap, places) < 0 else "-"
+            details = [f"({number(result.value + gap, places)} {sign} {number(abs(gap), places)})"]
+        row.append(Cell(text, details, merit == top, "" if common else document.mark(result.note)))
+    return row
+
+
+def _model_a_row(document: Document, findings: Findings, infos: list[Info]) -> Grid:
+    """With many models or subgroups: values alone, and a column an index."""
+    context = findings.context
+    labels = [] if context.by is None else [context.by]
+    grid = Grid("", [*labels, "", *(info.key for info in infos)], labels=len(labels) + 1)
+    scratch = Document(context)  # Footnotes on so many cells would bury the table.
+    for group in context.groups:
+        columns = [_row(scratch, findings, group, info)[1:] for info in infos]
+        for name, *cells in zip(document.short.values(), *columns, strict=True):
+            values = [Cell(cell.value, best=cell.best) for cell in cells]
+            grid.rows.append([*[Cell(str(group))] * len(labels), Cell(name), *values])
+    document.legend.append("Intervals, p-values and the notes on each value are in to_frame().")
+    errors = dict.fromkeys(r.note for r in findings.cells.values() if r.status == "error")
+    document.remarks += [Note(None, text) for text in errors]
+    return grid
