@@ -1,0 +1,1 @@
+"""The bundle's reductions on Dask, for predictions that outgrow one machine."""

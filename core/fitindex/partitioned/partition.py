@@ -1,0 +1,100 @@
+"""What workers do with one partition of the caller's table. It is read as a table in memory is."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fitindex.arrays import Array
+from fitindex.bundle.entries import Entries
+from fitindex.inputs.column import Levels
+from fitindex.inputs.models import Predictions
+from fitindex.inputs.outcome import Outcome
+from fitindex.inputs.sample import Sample, draw_sample, usable
+from fitindex.scoring.given import GivenPredictions
+from fitindex.scoring.request import Request
+from fitindex.scoring.sources import read_sources
+
+_ANY_OUTCOME = Outcome("", (0, 1))
+_LANDMARKS = 128
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Totals of one partition, and a few of each model's scores to choose ranges by."""
+
+    n_rows: int
+    dropped: Counter[str]
+    outcome: Levels | None = None
+    used: int = 0
+    subjects: float = 0
+    weight: float = 0
+    scores: Mapping[str, Array] | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`scale` brings sampling weights to a total of the number of subjects."""
+
+    models: Mapping[str, Predictions]
+    request: Request
+    outcome: Outcome = _ANY_OUTCOME
+    scale: float = 1.0
+
+    def _read(
+        self, frame: pd.DataFrame
+    ) -> tuple[Survey, Sample | None, dict[str, GivenPredictions]]:
+        if not len(frame):
+            return Survey(0, Counter()), None, {}
+        source = read_sources(self.models, frame, self.request)[0]
+        given = {name: GivenPredictions(name, model, source) for name, model in self.models.items()}
+        for model in given.values():
+            model.prepare(self.outcome)
+        missing = {cause: mask for model in given.values() for cause, mask in model.missing.items()}
+        dropped = Counter(
+            {cause: int(mask.sum()) for cause, mask in (source.missing | missing).items()}
+        )
+        outcome = None
+        if isinstance(
+            source.outcome, Levels
+        ):  # Only the labels are kept, and a code for each in use.
+            seen = np.flatnonzero(np.bincount(source.outcome.codes + 1)[1:])[:1000]
+            outcome = replace(
+                source.outcome, codes=seen, labels=source.outcome.labels[: max(seen, default=0) + 2]
+            )
+        kept = usable(source, missing)
+        sample = draw_sample(source, self.outcome, missing) if kept is None or kept.any() else None
+        return Survey(len(frame), dropped, outcome), sample, given
+
+    def survey(self, frame: pd.DataFrame) -> Survey:
+        survey, sample, given = self._read(frame)
+        if sample is None:
+            return survey
+        picked = np.random.default_rng(0).integers(len(sample.y), size=_LANDMARKS)
+        scores = {name: model.values[sample.rows][picked] for name, model in given.items()}
+        weights = _weights(sample)
+        weight = sample.n_subjects if weights is None else weights.sum()
+        return replace(
+            survey, used=sample.n_rows, subjects=sample.n_subjects, weight=weight, scores=scores
+        )
+
+    def entries(self, frame: pd.DataFrame) -> dict[str, Entries]:
+        """Each model's entries, or nothing if no row of the partition can be used."""
+        _, sample, given = self._read(frame)
+        if sample is None:
+            return {}
+        weights = _weights(sample)
+        counts = None if weights is None else weights * self.scale
+        return {
+            name: Entries(sample.y, m.values[sample.rows], counts, m.link)
+            for name, m in given.items()
+        }
+
+
+def _weights(sample: Sample) -> Array | None:
+    if sample.sampling is None or sample.subjects is None:
+        return sample.subjects if sample.sampling is None else sample.sampling
+    weights: Array = sample.sampling * sample.subjects
+    return weights

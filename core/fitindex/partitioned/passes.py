@@ -1,0 +1,137 @@
+"""One pass over the partitions, which answers many reductions at once."""
+
+import copy
+import math
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from fitindex.bundle.pair import PairedEntries
+from fitindex.bundle.queries import Locate, Query, Ranked
+from fitindex.errors import Undefined, import_extra
+from fitindex.fitting.links import Link
+from fitindex.partitioned.lockstep import Lockstep
+from fitindex.partitioned.partition import Reader
+from fitindex.partitioned.ranges import Range
+
+Ask = tuple[tuple[str, ...], Query]
+"""A reduction, with the model or the two models that it is of."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A bundle's store, whose reductions wait for the next pass."""
+
+    link: Link
+    class_counts: tuple[float, ...]
+    models: tuple[str, ...]
+    lockstep: Lockstep | None
+
+    def reduce(self, query: Query) -> Any:
+        if self.lockstep is None:
+            raise RuntimeError("A reduction cannot be started from inside another.")
+        return self.lockstep.ask((self.models, query))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A plugin's function may refer to its bundle, which goes to the workers without data."""
+        return Remote, (self.link, self.class_counts, self.models, None)
+
+
+class OverRanges:
+    """Answers from one model's sorted ranges, which Dask holds until this object is let go."""
+
+    def __init__(self, ranges: list[Any]) -> None:
+        dask = import_extra("dask", "dask")
+        ranges = dask.persist(*ranges)
+        totals = dask.compute(*[dask.delayed(getattr)(part, "totals", None) for part in ranges])
+        self.ranges = [part for part, own in zip(ranges, totals, strict=True) if own]
+        *self.before, self.class_counts = map(
+            tuple, np.cumsum([(0, 0), *filter(None, totals)], axis=0).tolist()
+        )
+        self.through = [*map(sum, self.before[1:]), math.inf]
+
+    def __call__(self, asks: list[Ask]) -> list[Any]:
+        def tasks(sent: Mapping[bytes, Ask]) -> list[Any]:
+            delayed, made = import_extra("dask", "dask").delayed, []
+            for part, before, through in zip(self.ranges, self.before, self.through, strict=True):
+                own = {
+                    at: text
+                    for at, (text, ask) in enumerate(sent.items())
+                    if ask[1].touches(sum(before), through)
+                }
+                made += [delayed(_answer_range)(part, before, through, own)] if own else []
+            return made
+
+        return _one_pass(asks, tasks)
+
+
+@dataclass(frozen=True)
+class OverPartitions:
+    """Answers from the caller's own partitions, where two models' rows lie side by side."""
+
+    frame: Any
+    reader: Reader
+
+    def __call__(self, asks: list[Ask]) -> list[Any]:
+        def tasks(sent: Mapping[bytes, Ask]) -> list[Any]:
+            answer = import_extra("dask", "dask").delayed(_answer_partition)
+            reader = cloudpickle.dumps(self.reader)
+            return [answer(part, reader, dict(enumerate(sent))) for part in self.frame.to_delayed()]
+
+        return _one_pass(asks, tasks)
+
+
+def _one_pass(asks: list[Ask], tasks: Callable[[Mapping[bytes, Ask]], list[Any]]) -> list[Any]:
+    """Plugins that share a result ask for it alike, and so it is sent and computed once."""
+    texts: list[bytes | Exception] = [_or_error(cloudpickle.dumps, ask) for ask in asks]
+    sent = {text: ask for text, ask in zip(texts, asks, strict=True) if isinstance(text, bytes)}
+    parts: Sequence[dict[int, Any]] = import_extra("dask", "dask").compute(*tasks(sent))
+    places, answers = {text: at for at, text in enumerate(sent)}, []
+    for text, (_, query) in zip(texts, asks, strict=True):
+        partials = (
+            [text]
+            if isinstance(text, Exception)
+            else [p[places[text]] for p in parts if places[text] in p]
+        )
+        failure = next((partial for partial in partials if isinstance(partial, Exception)), None)
+        answers.append(failure or _or_error(reduce, query.merge, copy.deepcopy(partials)))
+    return answers
+
+
+def _or_error(work: Callable[..., Any], *arguments: Any) -> Any:
+    """A plugin's failure is its answer, so that it costs only its own cell."""
+    try:
+        with np.errstate(all="ignore"):
+            return work(*arguments)
+    except Exception as error:
+        return error
+
+
+def _answer_range(
+    part: Range, before: tuple[float, float], through: float, sent: dict[int, bytes]
+) -> dict[int, Any]:
+    placed = part.placed(before, through)
+    return {
+        at: _or_error(lambda t: pickle.loads(t)[1].run(placed), text) for at, text in sent.items()
+    }
+
+
+def _answer_partition(frame: pd.DataFrame, reader: bytes, sent: dict[int, bytes]) -> dict[int, Any]:
+    entries = pickle.loads(reader).entries(frame)
+
+    def answer(text: bytes) -> Any:
+        models, query = pickle.loads(text)
+        if isinstance(query, Ranked | Locate):
+            raise Undefined("A pairwise test on ranks needs the predictions in memory.")
+        sides = [entries[model] for model in models]
+        return query.run(
+            sides[0] if len(sides) == 1 else PairedEntries(sides[0], sides[1], partial=True)
+        )
+
+    return {at: _or_error(answer, text) for at, text in sent.items()} if entries else {}

@@ -1,0 +1,1 @@
+"""The bootstrap and validation: any index, recomputed on resampled rows."""

@@ -1,0 +1,68 @@
+"""Do numbered pieces of work: here while that is quicker, and then on all the cores."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fitindex.arrays import cores, one_blas_thread
+from fitindex.bundle.checks import check_whole
+
+_WORTH_PROCESSES = 3.0  # Seconds of work left. Starting the processes takes about one.
+
+
+def run_pieces(
+    work: Callable[[int], Any],
+    count: int,
+    *,
+    workers: int | None,
+    progress: bool | None,
+    title: str,
+) -> list[Any]:
+    """The results in order. `workers=None` uses every core once the work proves long enough."""
+    if workers is not None:
+        check_whole("workers", workers, 1)
+    pieces = _pieces(work, count, workers)
+    if progress is None:
+        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if not progress:
+        return list(pieces)
+    from tqdm.auto import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
+    return list(tqdm(pieces, title, count, leave=False, delay=0.5, bar_format=layout))
+
+
+def _pieces(work: Callable[[int], Any], count: int, workers: int | None) -> Iterator[Any]:
+    processes, done = workers or cores(), 0
+    with one_blas_thread():
+        yield work(0)  # The first piece also pays for imports and sorting, so it is not timed.
+        began, each = time.perf_counter(), 0.0
+        for done in range(1, count):
+            yield work(done)
+            spent = time.perf_counter() - began
+            each = spent / done
+            long = spent > 0.1 and each * (count - done - 1) > _WORTH_PROCESSES
+            if processes > 1 and (workers or long):
+                break
+    left = range(done + 1, count)
+    if left:
+        from joblib import Parallel, delayed
+
+        size = math.ceil(min(0.3 / each, len(left) / processes))
+        batches = (delayed(_batch)(work, left[at : at + size]) for at in range(0, len(left), size))
+        pool = Parallel(processes, return_as="generator", batch_size=1, initializer=_ignore_ctrl_c)
+        for results in pool(batches):
+            yield from results
+
+
+def _batch(work: Callable[[int], Any], numbers: range) -> list[Any]:
+    with one_blas_thread():
+        return [work(number) for number in numbers]
+
+
+def _ignore_ctrl_c() -> None:
+    """The parent hears Ctrl-C and ends the workers, so they need not each report it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
