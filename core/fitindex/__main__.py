@@ -1,0 +1,3 @@
+from fitindex.cli.main import main
+
+main()

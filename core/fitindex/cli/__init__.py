@@ -1,0 +1,1 @@
+"""The `fitindex` command. Nothing heavy is imported until a command runs."""

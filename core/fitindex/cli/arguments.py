@@ -1,0 +1,85 @@
+"""Turn the command line's words into the arguments of the Python functions."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from fitindex.errors import InputError, check_choice
+from fitindex.formulas.parse import has_dot
+from fitindex.inputs.models import Formula, Predictions
+
+_NAMED = re.compile(r"([^~=(`]+)=(?!=)(.+)", re.DOTALL)
+_COLUMN_OPTIONS = ("y", "trials", "weights", "sampling_weights", "by", "cluster")
+
+
+def models_from(words: Sequence[str], given: dict[str, Any]) -> dict[str, Formula | Predictions]:
+    """Take the options that describe models out of `given`, and apply them."""
+    texts: dict[str, str] = {}
+    for word in words:
+        match = _NAMED.fullmatch(word)
+        name, text = (match[1].strip(), match[2].strip()) if match else (word, word)
+        if name in texts:
+            raise InputError(f"Two models are named {name!r}. Name them: NAME=MODEL.")
+        texts[name] = text
+    formulas = [name for name, text in texts.items() if "~" in text]
+    columns = [name for name in texts if name not in formulas]
+    settings: dict[str, dict[str, Any]] = {name: {} for name in texts}
+    for option in ("link", "family", "offset", "scale", "n_params"):
+        owners, kind = (
+            (columns, "column") if option in ("scale", "n_params") else (formulas, "formula")
+        )
+        for word in given.pop(option, ()):
+            if not owners:
+                raise InputError(
+                    f"--{option.replace('_', '-')} is for a {kind}, and none was given."
+                )
+            name, _, value = word.rpartition("=")
+            if name:
+                check_choice(f"{kind} model", name, owners)
+            for owner in [name] if name else owners:
+                settings[owner][option] = _value(value) if option == "n_params" else value
+    classes = given.pop("classes")
+    models: dict[str, Formula | Predictions] = {}
+    for name, text in texts.items():
+        if name in formulas:
+            many = settings[name].get("family", "binomial") != "binomial"
+            models[name] = Formula(text, classes=classes if many else None, **settings[name])
+        elif classes and "," in text:
+            models[name] = Predictions(text.split(","), classes=classes, **settings[name])
+        else:
+            models[name] = Predictions(text, **settings[name])
+    if classes and all(model.classes is None for model in models.values()):
+        raise InputError(
+            "--classes needs --family ordinal or multinomial. For two classes, use --event."
+        )
+    return models
+
+
+def options_from(words: Iterable[str]) -> dict[str, dict[str, Any]]:
+    options: dict[str, dict[str, Any]] = {}
+    for word in words:
+        match = re.fullmatch(r"(\w+)\.(\w+)=(.*)", word)
+        if not match:
+            raise InputError(
+                f"--option takes KEY.NAME=VALUE, such as hosmer_lemeshow.groups=8, not {word!r}."
+            )
+        options.setdefault(match[1], {})[match[2]] = _value(match[3])
+    return options
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def mentioned(words: Iterable[str], given: dict[str, Any]) -> Callable[[str], bool]:
+    """A test of whether a column is named anywhere, so that no other need be read."""
+    text = "\n".join(
+        [*words, *given.get("offset", ()), *(given.get(o) or "" for o in _COLUMN_OPTIONS)]
+    )
+    if has_dot(text):
+        return lambda name: True
+    return lambda name: name in text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))

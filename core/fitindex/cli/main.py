@@ -1,0 +1,240 @@
+"""The commands."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fitindex as fi
+from fitindex.cli import options
+from fitindex.report.formats import PLOTS
+
+TITANIC = {
+    "base": "survived ~ fare + age + sibsp + parch",
+    "with sex": "survived ~ fare + age + sibsp + parch + sex",
+    "lifeboat": "survived ~ lifeboat",
+}
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(fi.__version__, prog_name="fitindex")
+def cli() -> None:
+    """Which of my models fits best, and can I trust that?
+
+    \b
+      fitindex demo
+      fitindex compare trial.xlsx "died ~ age" "died ~ age + dose" -o report.html
+      fitindex compare --help
+    """
+
+
+@cli.command()
+@options.output
+@click.option("--save-data", metavar="PATH", help="Also write the Titanic data to a new CSV file.")
+def demo(save_data: str | None, **given: Any) -> None:
+    """Compare three models of survival on the Titanic."""
+    from fitindex.cli.output import Output
+
+    output, data = Output(given), fi.titanic()
+    if save_data is not None:
+        with open(save_data, "x", newline="") as file:
+            data.to_csv(file, index=False)
+    output.emit(fi.compare(TITANIC, data, rows="each"))
+
+
+@cli.command()
+def plugins() -> None:
+    """List the indices, pairwise tests and adapters that are installed."""
+    from fitindex.cli.listing import plugin_listing
+
+    click.echo(plugin_listing(fi.Registry()))
+
+
+@cli.command()
+@click.argument("file")
+@click.argument("models", nargs=-1, required=True, metavar="[NAME=]MODEL...")
+@options.outcome
+@options.models
+@click.option(
+    "--scale",
+    multiple=True,
+    metavar="[NAME=]SCALE",
+    help="Of a column: probability, logit or score.",
+)
+@click.option(
+    "--n-params", multiple=True, metavar="[NAME=]K", help="Declares a column a fit to these rows."
+)
+@click.option("--test", metavar="FILE", help="Fit on FILE, and score on this file.")
+@click.option(
+    "--rows",
+    type=click.Choice(["common", "each"]),
+    default="common",
+    help="Drop a row for all models, or only where it is lacking.",
+)
+@click.option("--by", metavar="COLUMN", help="A matrix for each subgroup.")
+@click.option("--reference", metavar="NAME", help="Test the other models against this one.")
+@options.indices
+@options.level
+@click.option(
+    "--bootstrap", type=int, metavar="N", help="Intervals for every index, from N resamples."
+)
+@options.resampling
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to score Parquet on.")
+@options.reading
+@options.output
+@click.option(
+    "--plot", multiple=True, metavar="KIND=PATH", help=f"Save a figure: {', '.join(PLOTS)}."
+)
+def compare(file: str, models: tuple[str, ...], **given: Any) -> None:
+    """Compare models on the data in FILE.
+
+    A MODEL is a formula, or a column of probabilities. FILE is CSV or TSV (also gzipped, or - for
+    standard input), Excel, Parquet (a file or a folder), SPSS, Stata or SAS.
+
+    \b
+    Two formulas, with their coefficients:
+      fitindex compare trial.sav "small=died ~ age" "large=died ~ age + C(site)" \\
+          --show matrix,pairs,coefficients
+    Predictions that are already in the file, with bootstrap intervals:
+      fitindex compare scores.csv p_old p_new --y status --event default --bootstrap 1000
+    Fit on one file and score on another, with a report and a figure:
+      fitindex compare 2024.xlsx "died ~ age + sex" --test 2025.xlsx \\
+          -o report.html --plot roc=roc.pdf
+    Grouped data, logit against probit:
+      fitindex compare doses.csv "a=dead ~ dose" "b=dead ~ dose" --link b=probit --trials total
+    """
+    from fitindex.cli.arguments import mentioned, models_from
+
+    replicates, address = given.pop("bootstrap"), given.pop("scheduler")
+    output, read = _start(given, mentioned(models, given), file, given["test"])
+    resampling = {name: given.pop(name) for name in ("seed", "cluster", "workers")}
+    if replicates is None and resampling["cluster"] is not None:
+        raise fi.InputError("--cluster needs --bootstrap N.")
+    named = models_from(models, given)
+    columns_only = all(isinstance(m, fi.Predictions) and m.classes is None for m in named.values())
+    plain = (
+        replicates is None and not given["by"] and not given["test"] and given["rows"] == "common"
+    )
+    with contextlib.ExitStack() as stack:
+        if address is not None or (Path(file).is_dir() and columns_only and plain):
+            from fitindex.partitioned.opening import connect, read_partitioned
+
+            stack.enter_context(connect(address))
+            data = read_partitioned(file)
+        else:
+            data = read(file)
+        given["test"] = given["test"] and read(given["test"])
+        result = fi.compare(named, data, **given)
+        output.emit(result if replicates is None else result.bootstrap(replicates, **resampling))
+
+
+@cli.command()
+@click.argument("file")
+@click.argument("models", nargs=-1, required=True, metavar="[NAME=]FORMULA...")
+@click.option(
+    "--method",
+    type=click.Choice(["cv", "optimism"]),
+    default="cv",
+    show_default=True,
+    help="Cross-validation, or Harrell's bootstrap.",
+)
+@click.option(
+    "--folds", default=10, show_default=True, metavar="K", help="Folds of cross-validation."
+)
+@click.option(
+    "--repeats", default=5, show_default=True, metavar="N", help="Rounds of cross-validation."
+)
+@click.option(
+    "--replicates", default=200, show_default=True, metavar="N", help="Resamples for the optimism."
+)
+@options.outcome
+@options.models
+@options.indices
+@options.resampling
+@options.reading
+@options.output
+def validate(file: str, models: tuple[str, ...], **given: Any) -> None:
+    """Correct the indices for overfitting, by refitting on resamples.
+
+    \b
+      fitindex validate trial.csv "died ~ age" "died ~ bs(age, df=5)" --seed 1
+      fitindex validate trial.csv "died ~ age + sex" --method optimism --cluster site
+    """
+    from fitindex.cli.arguments import mentioned, models_from
+
+    output, read = _start(given, mentioned(models, given), file)
+    named = models_from(models, given)
+    output.emit(fi.validate(named, read(file), **given))
+
+
+@cli.command()
+@click.argument("file")
+@click.argument("blocks", nargs=-1, required=True, metavar="BLOCK...")
+@click.option(
+    "--method",
+    multiple=True,
+    callback=options.listed,
+    metavar="METHODS",
+    help="enter or forward, for all blocks or each.  [default: forward]",
+)
+@click.option(
+    "--enter", default=0.05, show_default=True, metavar="P", help="A term enters under this p."
+)
+@click.option(
+    "--remove", type=float, metavar="P", help="A term leaves over this p.  [default: twice --enter]"
+)
+@click.option("--link", default="logit", metavar="LINK", help="logit, probit, cloglog or loglog.")
+@options.outcome
+@options.indices
+@options.level
+@options.reading
+@options.output
+def stepwise(file: str, blocks: tuple[str, ...], **given: Any) -> None:
+    """Enter predictors in blocks, with step, block and model chi-squares.
+
+    \b
+      fitindex stepwise trial.sav "age + sex" "dose + smoker" --y died --method enter,forward
+    """
+    from fitindex.cli.arguments import mentioned
+
+    output, read = _start(given, mentioned(blocks, given), file)
+    y, method = given.pop("y"), given.pop("method") or ["forward"]
+    if y is None:
+        raise fi.InputError("Name the outcome with --y.")
+    output.emit(
+        fi.stepwise(y, blocks, read(file), method=method if method[1:] else method[0], **given)
+    )
+
+
+def _start(given: dict[str, Any], columns: Any, *files: str | None) -> tuple[Any, Any]:
+    """Take the options on reading and output out of `given`, and check them before any work."""
+    from fitindex.cli.arguments import options_from
+    from fitindex.cli.output import Output
+    from fitindex.files.provenance import remember
+
+    for file in filter(None, files):
+        remember(Path(file))
+    given["options"] = options_from(given["options"])
+    wishes = {name: given.pop(name) for name in ("sheet", "encoding", "decimal", "missing")}
+    return Output(given), lambda path: fi.read(path, columns=columns, **wishes)
+
+
+def main() -> None:
+    """A user's mistake gets one message and exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        sys.exit(cli.main(prog_name="fitindex", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("Stopped.", err=True)
+        sys.exit(130)
+    except (fi.FitIndexError, OSError) as error:
+        from fitindex.cli.wording import in_shell_terms
+
+        click.echo(f"Error: {in_shell_terms(str(error))}", err=True)
+    sys.exit(2)

@@ -1,0 +1,93 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import click
+
+from fitindex.report.formats import FORMATS
+
+Command = Callable[..., None]
+Option = Callable[[Command], Command]
+
+
+def _together(*options: Option) -> Option:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Option:
+    return click.option(*name.split(), metavar=metavar, help=help, **settings)
+
+
+def listed(context: object, parameter: object, values: tuple[str, ...]) -> list[str] | None:
+    """An option that takes a list: repeat it, or separate with commas."""
+    return [item.strip() for value in values for item in value.split(",") if item.strip()] or None
+
+
+outcome = _together(
+    _option("--y", "COLUMN", "The outcome, unless a formula names it."),
+    _option("--event", "VALUE", "The outcome value that counts as the event."),
+    _option("--trials", "COLUMN", "Grouped data: the outcome counts events out of this."),
+    _option("--weights", "COLUMN", "Frequency weights: subjects in each row."),
+)
+models = _together(
+    _option("--sampling-weights", "COLUMN", "Survey weights. They allow point estimates only."),
+    _option(
+        "--link",
+        "[NAME=]LINK",
+        "logit, probit, cloglog or loglog, for one formula or all.",
+        multiple=True,
+    ),
+    _option("--family", "[NAME=]FAMILY", "binomial, multinomial or ordinal.", multiple=True),
+    _option(
+        "--classes", "A,B,C", "The order of the outcome's classes.", multiple=True, callback=listed
+    ),
+    _option("--offset", "[NAME=]COLUMN", "An offset, for one formula or all.", multiple=True),
+)
+indices = _together(
+    _option(
+        "--indices",
+        "KEYS",
+        "Keys or groups, with commas; or all. See: fitindex plugins.",
+        multiple=True,
+        callback=listed,
+    ),
+    _option("--exclude", "KEYS", "Keys or groups to leave out.", multiple=True, callback=listed),
+    _option("--option options", "KEY.NAME=VALUE", "As in hosmer_lemeshow.groups=8.", multiple=True),
+    _option(
+        "--cutoff",
+        "P",
+        "Predict an event from this probability up.",
+        default=0.5,
+        show_default=True,
+    ),
+)
+level = _option("--level", "P", "The level of intervals.", default=0.95, show_default=True)
+resampling = _together(
+    _option("--seed", "N", "Makes resampling repeatable.", type=int),
+    _option("--cluster", "COLUMN", "Resample these clusters whole."),
+    _option("--workers", "N", "Processes to resample on.  [default: all cores]", type=int),
+)
+reading = _together(
+    _option("--sheet", "NAME", "The sheet of a workbook."),
+    _option("--encoding", "NAME", "If the text is not UTF-8, UTF-16 or Windows-1252."),
+    _option("--decimal", "MARK", "'.' or ',', if the file leaves it open."),
+    _option("--missing", "VALUE", "Another value that means missing, such as -99.", multiple=True),
+)
+output = _together(
+    _option(
+        "--show",
+        "TABLES",
+        "Of matrix, pairs, coefficients, terms, details and plots.",
+        multiple=True,
+        callback=listed,
+    ),
+    _option(
+        "--format",
+        None,
+        "[default: from the ending of -o, or text]",
+        type=click.Choice(list(FORMATS)),
+    ),
+    _option("-o --output", "PATH", "Write to this file."),
+)

@@ -1,0 +1,80 @@
+"""Files whose columns have types: Parquet, SPSS, Stata and SAS."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fitindex.errors import counted, import_extra, listing, plain
+from fitindex.files.layout import Raw, Wishes
+
+STATISTICAL = {
+    ".sav": "sav",
+    ".zsav": "sav",
+    ".por": "por",
+    ".dta": "dta",
+    ".sas7bdat": "sas7bdat",
+    ".xpt": "xport",
+}
+
+
+def read_parquet(path: Path, wishes: Wishes) -> Raw:
+    dataset = import_extra("pyarrow.dataset", "files").dataset(path, partitioning="hive")
+    names = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
+    table = dataset.to_table([name for name in names if wishes.wanted(name)])
+    return Raw([(name, table[name].to_pandas()) for name in table.column_names], names)
+
+
+def read_statistical(path: Path, wishes: Wishes) -> Raw:
+    kind = STATISTICAL[path.suffix.lower()]
+    reader = getattr(import_extra("pyreadstat", "files"), f"read_{kind}")
+    options: dict[str, Any] = {"encoding": wishes.encoding} if wishes.encoding else {}
+    names = reader(str(path), metadataonly=True, **options)[1].column_names
+    wanted = [name for name in names if wishes.wanted(name)] or names[:1]
+    frame, meta = reader(
+        str(path), usecols=wanted, **options, **({"user_missing": True} if kind == "sav" else {})
+    )
+    raw = Raw([], names)
+    for name in wanted:
+        column, notes = frame[name], raw.notes.setdefault(name, [])
+        declared = pd.Series(False, column.index)
+        for span in meta.missing_ranges.get(name, ()):
+            declared |= column.between(span["lo"], span["hi"])
+        if declared.any():
+            codes = listing(sorted(column[declared].unique()))
+            notes.append(
+                f"the declared missing code {codes} is in {counted(declared.sum(), 'row')}"
+            )
+            column = column.mask(declared)
+        if column.dtype.kind == "O" and (blank := (column.astype(str).str.strip() == "").sum()):
+            notes.append(f"blank text in {counted(blank, 'row')} was read as missing")
+        ordinal = meta.variable_measure.get(name) == "ordinal"
+        raw.columns.append(
+            (name, _labelled(column, meta.variable_value_labels.get(name, {}), ordinal, notes))
+        )
+    return raw
+
+
+def _labelled(
+    column: "pd.Series[Any]", labels: Mapping[Any, str], ordinal: bool, notes: list[str]
+) -> "pd.Series[Any]":
+    """Codes that all have labels are categories, in the order of the codes. 0/1 stays as it is."""
+    if not labels or column.dtype.kind not in "iuf":
+        return column
+    codes = sorted(column.dropna().unique().tolist())
+    bare = [code for code in codes if code not in labels]
+    if set(codes) <= {0, 1} or len(bare) == len(codes):
+        return column
+    if bare:
+        notes.append(
+            f"{listing(bare, 3)} has no label, so it was read as numbers; C() makes it categories"
+        )
+        return column
+    texts = [labels[code] for code in codes]
+    texts = [
+        t if texts.count(t) == 1 else f"{t} ({plain(c)})" for t, c in zip(texts, codes, strict=True)
+    ]
+    return pd.Series(
+        pd.Categorical(column.map(dict(zip(codes, texts, strict=True))), texts, ordered=ordinal)
+    )

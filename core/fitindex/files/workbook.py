@@ -1,0 +1,33 @@
+"""Excel and OpenDocument workbooks."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fitindex.errors import InputError, check_choice, import_extra, listing
+from fitindex.files.layout import PEEK, Raw, Wishes, column_names, find_header, is_filled
+
+
+def read_workbook(path: Path, wishes: Wishes) -> Raw:
+    with import_extra("python_calamine", "files").CalamineWorkbook.from_path(path) as book:
+        if wishes.sheet is not None:
+            check_choice("sheet", wishes.sheet, book.sheet_names)
+        titles = book.sheet_names if wishes.sheet is None else [wishes.sheet]
+        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+    tables = {title: sheet for title, sheet in sheets.items() if min(sheet.height, sheet.width) > 1}
+    if len(tables) > 1:
+        raise InputError(
+            f"It has tables on the sheets {listing(tables)}. Name one, with sheet= or --sheet."
+        )
+    rows = next(iter((tables or sheets).values())).to_python()
+    header = find_header(rows[:PEEK])
+    names = column_names(
+        [int(c) if isinstance(c, float) and c.is_integer() else c for c in rows[header]]
+    )
+    body = [row for row in rows[header + 1 :] if any(map(is_filled, row))]
+    columns = [
+        (name, pd.Series([None if row[at] == "" else row[at] for row in body]))
+        for at, name in enumerate(names)
+        if wishes.wanted(name)
+    ]
+    return Raw(columns, names, untyped=True, decimal=wishes.decimal)

@@ -1,0 +1,192 @@
+"""A conformance kit for index authors. Call `check_index` from a test."""
+
+import math
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fitindex.comparing import compare
+from fitindex.evaluator import BARE_NAN
+from fitindex.inputs.models import Formula
+from fitindex.registry.plugin import plugins_in
+from fitindex.registry.registry import Registry
+from fitindex.result import NUMBERS, Result
+
+__all__ = ["check_index"]
+
+
+def check_index(index: object, *, options: Mapping[str, Any] | None = None) -> None:
+    """Raise an AssertionError that says what to fix, unless the index behaves as all must.
+
+    `index` is a decorated function, a plugin class or object, or the key of an installed index.
+    It is tried on row order, layouts, ties, one class, probabilities of 0 and 1, its declared
+    range and direction, determinism and pickling.
+    """
+    trial = _Trial(index, options or {})
+    _try_edges(trial)
+    checks = (_invariance, _direction, _pickling)
+    problems = [problem for check in checks for problem in check(trial)]
+    problems = [*trial.failures.values(), *problems]
+    if not trial.ever_defined and not problems:
+        problems.append("It is undefined on every kind of input that was tried.")
+    if problems:
+        lines = "\n".join(f"- {problem}" for problem in dict.fromkeys(problems))
+        raise AssertionError(f"The index {trial.info.key!r} needs fixing:\n{lines}")
+
+
+class _Trial:
+    """Runs the index, and keeps the first case in which each kind of failure was seen."""
+
+    def __init__(self, index: object, options: Mapping[str, Any]) -> None:
+        self.registry = Registry() if isinstance(index, str) else Registry([index], autoload=False)
+        key = index if isinstance(index, str) else plugins_in(index)[0].info.key
+        (self.plugin,) = self.registry.select(key)
+        self.info, self.options = self.plugin.info, {key: options}
+        self.failures: dict[str, str] = {}
+        self.ever_defined = False
+
+    def __call__(self, case: str, model: Any, data: pd.DataFrame, **layout: Any) -> Result:
+        key = self.info.key
+        result = compare(
+            {"m": model},
+            data,
+            y="y",
+            indices=key,
+            options=self.options,
+            plugins=self.registry,
+            **layout,
+        )[key, "m"]
+        self.ever_defined |= result.status == "ok"
+        if result.status == "error":
+            remedy = (
+                "Correct the value or the range."
+                if "its range" in result.note
+                else "Where it has no value, raise fi.Undefined."
+            )
+            self.failures.setdefault(result.note[:60], f"On {case}: {result.note} {remedy}")
+        elif result.note == BARE_NAN:
+            self.failures.setdefault(
+                BARE_NAN, f"On {case} it returns NaN. Raise fi.Undefined with the reason."
+            )
+        return result
+
+
+def _data(n: int, distinct: int | None) -> pd.DataFrame:
+    """`p` is the true probability of `y`, and `k` is an outcome of three ordered classes."""
+    rng = np.random.default_rng(1)
+    x, noise = rng.normal(size=(2, n))
+    x = x if distinct is None else rng.choice(np.linspace(-1.5, 1.4, distinct), n)
+    latent = 1.5 * x + rng.logistic(size=n)
+    p = 1 / (1 + np.exp(-1.5 * x))
+    return pd.DataFrame(
+        {"y": (latent > 0) * 1, "p": p, "x": x, "noise": noise, "k": np.digitize(latent, [-1, 1])}
+    )
+
+
+def _same(first: Result, second: Result) -> bool:
+    pairs = [(getattr(first, name), getattr(second, name)) for name in NUMBERS]
+    return all(
+        math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) or (a != a and b != b) for a, b in pairs
+    )
+
+
+def _try_edges(trial: _Trial) -> None:
+    cases = {
+        "events only": ([1, 1, 1], [0.2, 0.6, 0.9]),
+        "non-events only": ([0, 0, 0], [0.2, 0.6, 0.9]),
+        "one row": ([1], [0.7]),
+        "equal predictions": ([0, 0, 1, 1, 0], [0.3] * 5),
+        "right predictions of 0 and 1": ([0, 1, 0, 1, 1, 0], [0, 1, 0.4, 0.3, 0.8, 0.6]),
+        "wrong predictions of 0 and 1": ([1, 0, 0, 1, 1, 0], [0, 1, 0.4, 0.3, 0.8, 0.6]),
+        "perfect predictions": ([0, 1, 0, 1], [0, 1, 0, 1]),
+        "reversed predictions": ([0, 0, 1, 1], [0.9, 0.8, 0.2, 0.1]),
+    }
+    for case, (y, p) in cases.items():
+        trial(case, "p", pd.DataFrame({"y": y, "p": p}))
+    trial(
+        "a separated fit", "y ~ x", pd.DataFrame({"y": [0, 0, 1, 0, 1, 1], "x": [0, 1, 2, 2, 3, 4]})
+    )
+
+
+def _invariance(trial: _Trial) -> Iterator[str]:
+    smooth, tied = _data(300, None), _data(600, 12)
+    models: list[tuple[str, Any, Callable[[pd.DataFrame], pd.DataFrame]]] = [
+        ("predictions", "p", lambda data: data),
+        ("a fit", "y ~ x", lambda data: data),
+    ]
+    if trial.info.multiclass:
+        models.append(
+            (
+                "three classes",
+                Formula("y ~ x", family="ordinal"),
+                lambda data: data.assign(y=data["k"]),
+            )
+        )
+    for case, model, prepare in models:
+        rows, ties = prepare(smooth), prepare(tied)
+        first = trial(case, model, rows)
+        if not _same(first, trial(case, model, rows)):
+            yield (
+                "Determinism: the same input gave two values. Keep no state, and fix any "
+                "random seed."
+            )
+            return
+        if not _same(first, trial(case, model, rows.sample(frac=1, random_state=0))):
+            yield "Row order changes its value. Use sums over subjects, or bundle.ranked."
+            return
+        first = trial(f"{case} with ties", model, ties.sort_values("y"))
+        if not _same(
+            first, trial(f"{case} with ties", model, ties.sort_values("y", ascending=False))
+        ):
+            yield (
+                "Ties: the order of equal predictions changes its value. bundle.ranked "
+                "keeps ties whole."
+            )
+            return
+        layouts = {
+            "frequency weights": (
+                ties.value_counts(["y", "p", "x"]).reset_index(),
+                {"weights": "count"},
+            )
+        }
+        if case != "three classes":
+            grouped = ties.groupby(["p", "x"])["y"].agg(y="sum", count="size").reset_index()
+            layouts["grouped data"] = (grouped, {"trials": "count"})
+        for name, (data, layout) in layouts.items():
+            if not _same(first, trial(f"{case} as {name}", model, data, **layout)):
+                yield (
+                    f"Layout: its value on {name} differs from that on a row a subject. "
+                    "Arrays from "
+                    "bundle.each and bundle.tally need weighting; bundle.y, bundle.p and "
+                    "bundle.sum do not."
+                )
+
+
+def _direction(trial: _Trial) -> Iterator[str]:
+    data = _data(2000, None)
+    rivals: list[Any] = [1 / (1 + np.exp(shift - 1.5 * data["noise"])) for shift in (0, -2, 2)]
+    good = trial("predictions", "p", data)
+    if good.status != "ok":
+        good, rivals = trial("a fit", "y ~ x", data), ["y ~ noise"]
+    merits = [trial.info.merit(trial("useless predictions", rival, data).value) for rival in rivals]
+    own = trial.info.merit(good.value)
+    if own is not None and sum(np.sign(own - merit) for merit in merits if merit is not None) < 0:
+        yield (
+            f"Direction: it declares that {trial.info.direction} is better, but by that "
+            "rule useless "
+            "predictions beat the true model. Correct better= or target=."
+        )
+
+
+def _pickling(trial: _Trial) -> Iterator[str]:
+    result = trial("predictions", "p", _data(50, None))
+    try:
+        pickle.loads(pickle.dumps((trial.plugin.source, result)))
+    except (pickle.PickleError, AttributeError, TypeError) as error:
+        yield (
+            f"Pickling fails ({error}). Define it at the top level of a module, so that workers "
+            "can load it."
+        )
