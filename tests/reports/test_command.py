@@ -1,0 +1,178 @@
+import io
+import json
+import shlex
+
+import pandas as pd
+import pytest
+
+import fitindex as fi
+from support import BASE, DATA, NUMBERS, WITH_SEX, assert_same, flat, load, python, simulated
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    fi.titanic().to_csv(tmp_path / "titanic.csv", index=False)
+    simulated(300).assign(w=2).to_csv(tmp_path / "train.csv", index=False)
+    simulated(200, 1).assign(w=3).to_parquet(tmp_path / "test.parquet")
+
+
+def table(ran):
+    assert ran.code == 0, ran.err
+    return pd.read_csv(io.StringIO(ran.out)).astype(dict.fromkeys(NUMBERS, float))
+
+
+@pytest.mark.parametrize(
+    ("words", "models", "arguments"),
+    [
+        (
+            "'a=y ~ x' rough --weights w --test test.parquet",
+            ["y ~ x", "rough"],
+            {"weights": "w", "test": simulated(200, 1).assign(w=3)},
+        ),
+        (
+            "p --y y --event 0 --cutoff .3 --level .9 --indices all",
+            "p",
+            {"event": 0, "cutoff": 0.3, "level": 0.9, "indices": "all"},
+        ),
+        (
+            "'a=y~x' 'b=y~x' --link b=probit --offset z",
+            [fi.Formula("y~x", link=k, offset="z") for k in ("logit", "probit")],
+            {},
+        ),
+        (
+            "x --y y --scale logit --n-params 2 --exclude ranking,se",
+            fi.Predictions("x", scale="logit", n_params=2),
+            {"exclude": ["ranking", "se"]},
+        ),
+        (
+            "'y ~ I(x >= 0) + z' --option hosmer_lemeshow.groups=5",
+            "y ~ I(x >= 0) + z",
+            {"options": {"hosmer_lemeshow": {"groups": 5}}},
+        ),
+        (
+            "'y ~ x' --trials w --sampling-weights p",
+            "y ~ x",
+            {"trials": "w", "sampling_weights": "p"},
+        ),
+        (
+            "'g ~ x' --family ordinal --classes c,a,b",
+            fi.Formula("g ~ x", family="ordinal", classes=list("cab")),
+            {"y": "g"},
+        ),
+    ],
+)
+def test_it_reaches_what_compare_can_do(command, words, models, arguments):
+    expected = fi.compare(models, simulated(300).assign(w=2), **{"y": "y", **arguments})
+    assert_same(
+        table(command("compare", "train.csv", *shlex.split(words), "--format", "csv")), expected
+    )
+
+
+def test_results_go_to_standard_output_and_all_else_to_standard_error(command):
+    ran = command(
+        "compare",
+        "-",
+        "a",
+        "b",
+        "--y",
+        "outcome",
+        "--show",
+        "pairs",
+        "--format",
+        "csv",
+        stdin=(DATA / "pima.csv").read_bytes(),
+    )
+    assert_same(table(ran), fi.compare(["a", "b"], load("pima.csv"), y="outcome").pairs)
+    assert ran.err.startswith("Event: outcome = 1. 332 rows used")
+
+
+def test_files_are_written(command, tmp_path):
+    ran = command(
+        "compare",
+        "titanic.csv",
+        BASE,
+        WITH_SEX,
+        "-o",
+        "out.json",
+        "--plot",
+        "roc=roc.png",
+        "--by",
+        "pclass",
+    )
+    assert (ran.code, ran.out, ran.err) == (0, "", "Wrote out.json\nWrote roc.png\n")
+    assert {row["group"] for row in json.loads((tmp_path / "out.json").read_text())["matrix"]} == {
+        1,
+        2,
+        3,
+    }
+    assert (tmp_path / "roc.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_resampling_and_stepwise(command, titanic):
+    ran = command(
+        "compare",
+        "titanic.csv",
+        BASE,
+        *["--bootstrap", 30, "--seed", 4, "--cluster", "fare", "--format", "csv"],
+    )
+    assert_same(table(ran), fi.compare(BASE, titanic).bootstrap(30, seed=4, cluster="fare"))
+    ran = command("validate", "titanic.csv", BASE, "--folds", 3, "--repeats", 1, "--seed", 4)
+    assert ran.out.strip() == str(fi.validate(BASE, titanic, folds=3, repeats=1, seed=4))
+    ran = command(
+        "stepwise",
+        "titanic.csv",
+        "fare + age + sibsp + parch",
+        "sex",
+        "--y",
+        "survived",
+        "--method",
+        "enter,forward",
+    )
+    assert "step 2: enter sex 269.384" in flat(ran.out)
+
+
+def test_a_parquet_folder_goes_through_dask(command, tmp_path):
+    data = simulated(300)
+    data.to_parquet(tmp_path / "scores", partition_cols=["g"])
+    for models in (["p", "rough"], ["p", "y ~ x"]):
+        ran = command("compare", "scores", *models, "--y", "y", "--format", "csv")
+        assert_same(table(ran), fi.compare(models, data, y="y"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("titanic.cvs 'y ~ x'", "no such file"),
+        ("titanik.csv 'y ~ x'", "Did you mean 'titanic.csv'"),
+        ("titanic.csv 'survived ~ agee'", "Did you mean 'age'"),
+        ("titanic.csv 'survived ~ age +'", "does not parse"),
+        ("titanic.csv 'sex ~ age'", "--event 'male'"),
+        ("titanic.csv age --y survived", "--scale logit"),
+        ("titanic.csv lifeboat", "--y COLUMN"),
+        ("titanic.csv 'survived ~ age' -o titanic.csv", "never overwritten"),
+        ("titanic.csv 'survived ~ age' -o report.doc", "file ending '.doc'"),
+        ("titanic.csv 'survived ~ age' -o nowhere/a.txt", "folder"),
+        ("titanic.csv 'survived ~ age' --format xlsx", "needs a file"),
+        ("titanic.csv 'survived ~ age' --option groups=3", "KEY.NAME=VALUE"),
+        ("titanic.csv 'survived ~ age' --link z=probit", "model 'z'"),
+        ("titanic.csv 'survived ~ age' --show coefs", "table 'coefs'"),
+        ("titanic.csv 'survived ~ age' --bootstrap 0", "at least 2"),
+        ("titanic.csv 'survived ~ age' --encoding klingon", "klingon"),
+        ("titanic.csv 'survived ~ age' --cutoff high", "not a valid float"),
+    ],
+)
+def test_a_mistake_gets_one_message(command, words, message):
+    ran = command("compare", *shlex.split(words))
+    assert (ran.code, ran.out, ran.err.count("Error:")) == (2, "", 1) and message in ran.err
+
+
+@pytest.mark.parametrize("words", [["--help"], ["compare", "--help"]])
+def test_help_imports_nothing_heavy(words):
+    code = f"""
+import sys
+from fitindex.cli.main import cli
+cli.main({words}, standalone_mode=False)
+print({{"pandas", "numpy", "fitindex_plugins"}} & set(sys.modules))
+"""
+    output = python(code)
+    assert "fitindex compare trial." in output and output.endswith("set()\n")

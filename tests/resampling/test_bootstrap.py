@@ -1,0 +1,182 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import fitindex as fi
+from support import assert_same, flat, load, pair, simulated
+
+DATA = simulated(600, decimals=1)
+SOME = ["auc", "brier", "entropy"]
+
+
+@fi.fit_index
+def mean_p(bundle):
+    return float(bundle.p.mean())
+
+
+@pytest.mark.parametrize("layout", ["rows", "weights", "trials"])
+def test_standard_errors_match_theory(layout):
+    grouped = DATA.groupby(["p", "rough"])["y"].agg(y="sum", count="size").reset_index()
+    data = {
+        "rows": DATA,
+        "weights": DATA.value_counts(["y", "p", "rough"]).reset_index(),
+        "trials": grouped,
+    }[layout]
+    arguments = {} if layout == "rows" else {layout: "count"}
+    plain = fi.compare(
+        ["p", "rough"], data, y="y", indices=[*SOME, "mean_p"], plugins=[mean_p], **arguments
+    )
+    result = plain.bootstrap(1000, seed=1)
+    expected = {
+        "auc": plain["auc", "p"].std_error,
+        "brier": stats.sem((DATA["y"] - DATA["p"]) ** 2),
+        "mean_p": stats.sem(DATA["p"]),
+    }
+    for key, std_error in expected.items():
+        assert result[key, "p"].std_error == pytest.approx(std_error, rel=0.08)
+        assert result[key, "p"].upper - result[key, "p"].lower == pytest.approx(
+            3.92 * std_error, rel=0.12
+        )
+    assert pair(result, "auc").std_error == pytest.approx(pair(plain, "delong").std_error, rel=0.08)
+    assert result.matrix.equals(plain.matrix)
+
+
+def test_clusters_are_resampled_whole():
+    repeated = pd.concat([DATA.reset_index()] * 4)
+    result = fi.compare(["p", "rough"], repeated, y="y", indices=SOME).bootstrap(
+        200, seed=1, cluster="index"
+    )
+    single = fi.compare(["p", "rough"], DATA, y="y", indices=SOME).bootstrap(200, seed=1)
+    assert list(result.to_frame()["std_error"]) == pytest.approx(
+        list(single.to_frame()["std_error"])
+    )
+    assert result.to_frame()["p_value"].isna().all() and result.pairs["p_value"].isna().all()
+
+
+def test_training_rows_are_refitted_or_withheld():
+    models = {"fit": "y ~ x + z", "declared": fi.Predictions("p", n_params=3)}
+    result = fi.compare(models, DATA).bootstrap(300, seed=1)
+    fresh = [
+        fi.compare({"m": "y ~ x + z"}, simulated(600, s, 1), indices="entropy")[
+            "entropy", "m"
+        ].value
+        for s in range(150)
+    ]
+    assert result["entropy", "fit"].std_error == pytest.approx(np.std(fresh), rel=0.2)
+    assert np.isnan(result["entropy", "declared"].lower) and "cannot be refitted" in flat(result)
+    table = result.to_frame().set_index("index")
+    assert (
+        table.loc[["n", "lr", "aic", "deviance", "hosmer_lemeshow", "pearson", "se"], "lower"]
+        .isna()
+        .all()
+    )
+
+
+def test_undefined_replicates_are_counted():
+    result = fi.compare({"m": np.linspace(0.1, 0.9, 20)}, y=np.arange(20) % 10 == 5).bootstrap(
+        1000, seed=1
+    )
+    lost = int(result["auc", "m"].note.split(" of 1,000")[0].split()[-1])
+    assert lost == pytest.approx(1000 * 0.9**20, abs=35) and not result["brier", "m"].note
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"by": "g"},
+        {"sampling_weights": "rough"},
+        {"test": simulated(200, 1)},
+        {"rows": "each", "trials": "n"},
+    ],
+    ids=lambda arguments: next(iter(arguments)),
+)
+def test_every_estimate_gets_an_interval(arguments):
+    data = DATA.assign(n=2, z=DATA["z"].mask(DATA.index < 9))
+    models = [fi.Formula("y ~ x", offset="z"), "y ~ 0 + x", "p"]
+    result = fi.compare(models, data, indices="all", on_error="raise", **arguments).bootstrap(
+        8, seed=1
+    )
+    estimates = [
+        plugin.info.key for plugin in fi.Registry().plugins() if plugin.info.kind == "estimate"
+    ]
+    table = result.to_frame().query(
+        "status == 'ok' and `index` in @estimates", local_dict={"estimates": estimates}
+    )
+    assert len(table) > 60 and table["lower"].notna().all()
+
+
+def test_three_classes():
+    result = fi.compare(
+        {"m": fi.Formula("Sat ~ Infl", family="multinomial")}, load("housing.csv")
+    ).bootstrap(20, seed=1)
+    assert result["auc", "m"].lower < result["auc", "m"].value < result["auc", "m"].upper
+
+
+def test_one_seed_gives_one_answer_on_any_number_of_workers(capsys):
+    local = fi.fit_index(key="local")(lambda bundle: bundle.mean(lambda y, p: abs(y - p)))
+    result = fi.compare(["y ~ x + g", "p"], DATA, plugins=[local])
+    first, second = (
+        result.bootstrap(100, seed=3, workers=1),
+        result.bootstrap(100, seed=3, workers=2),
+    )
+    assert_same(first, second, rtol=0, atol=0)
+    assert_same(first.pairs, second.pairs, rtol=0, atol=0)
+    assert first["auc", "p"].lower != result.bootstrap(100, seed=4)["auc", "p"].lower
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Needs a pseudo-terminal.")
+def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(tmp_path):
+    import pty
+    import termios
+
+    DATA.to_csv(tmp_path / "a.csv")
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    words = [
+        sys.executable,
+        "-m",
+        "fitindex",
+        "compare",
+        tmp_path / "a.csv",
+        "y ~ x",
+        "--bootstrap",
+        "10000000",
+        "--workers",
+        "2",
+    ]
+    with subprocess.Popen(words, stderr=theirs, start_new_session=True) as process:
+        try:
+            os.close(theirs)
+            shown = b""
+            while shown.count(b"Bootstrap") < 4:
+                shown += os.read(ours, 4096)
+            os.killpg(process.pid, signal.SIGINT)
+            assert process.wait(60) == 130
+            shown += os.read(ours, 65536)
+        finally:
+            process.kill()
+            os.close(ours)
+    assert b"Stopped." in shown and b"Traceback" not in shown
+
+
+def test_subgroups():
+    data = DATA.assign(g=DATA["g"].mask(DATA.index < 40))
+    result = fi.compare({"fit": "y ~ x", "p": "p"}, data, by="g")
+    assert list(result.matrix.index.unique("group")) == ["a", "b", "c", "(missing)"]
+    for group, rows in data.groupby("g"):
+        own = result.to_frame().query(f"group == '{group}' and model == 'p'").drop(columns="group")
+        assert_same(own, fi.compare("p", rows, y="y"))
+        assert result["auc", "fit", group].value == pytest.approx(
+            roc_auc_score(rows["y"], rows["x"])
+        )
+        assert "not a fit of its own" in result["aic", "fit", group].note
+        assert np.isnan(result["hosmer_lemeshow", "fit", group].p_value)
+    assert set(result.pairs["group"]) == {"a", "b", "c", "(missing)"} and "g = b" in str(result)

@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+
+import fitindex as fi
+from support import WITH_SEX, flat, simulated
+
+DATA = simulated(300).assign(site=np.arange(300) % 5)
+
+
+def test_optimism_against_rms(titanic):
+    keys = ["somers_d", "brier", "calibration_slope"]
+    result = fi.validate(
+        WITH_SEX, titanic, method="optimism", replicates=2000, seed=1, indices=keys
+    )
+    table = result.to_frame().set_index("index").loc[keys]
+    assert list(table["apparent"]) == pytest.approx([0.650, 0.163, 1], abs=5e-4)
+    # Three standard errors of the difference between two such runs, and the rounding.
+    assert (abs(table["corrected"] - [0.642, 0.165, 0.982]) < [0.003, 0.0012, 0.007]).all()
+    assert "(0.650 - 0.00" in str(result)
+
+
+def test_grouped_folds_against_scikit_learn():
+    estimator, features = KNeighborsClassifier(15), DATA[["x", "z"]]
+    result = fi.validate(
+        {"m": estimator}, DATA[["x", "z", "y", "site"]], y="y", cluster="site", folds=5, repeats=1
+    )
+    expected = cross_val_score(
+        estimator,
+        features,
+        DATA["y"],
+        groups=DATA["site"],
+        cv=LeaveOneGroupOut(),
+        scoring="roc_auc",
+    )
+    assert result["auc", "m"].value == pytest.approx(expected.mean())
+    assert not hasattr(estimator, "classes_")
+
+
+def test_knots_are_learnt_from_the_training_folds_alone():
+    formula = "y ~ cr(x, df=4, constraints='center')"
+    folds = [(DATA[DATA["site"] != site], DATA[DATA["site"] == site]) for site in range(5)]
+    expected = [
+        brier_score_loss(test["y"], smf.logit(formula, train).fit(disp=0).predict(test))
+        for train, test in folds
+    ]
+    assert fi.validate({"m": formula}, DATA, cluster="site", folds=5, repeats=1)[
+        "brier", "m"
+    ].value == pytest.approx(np.mean(expected))
+
+
+class Recorder(ClassifierMixin, BaseEstimator):
+    fitted, scored = [], []
+
+    def fit(self, x, y):
+        self.classes_ = np.unique(y)
+        self.fitted.append((len(y), y.sum()))
+        return self
+
+    def predict_proba(self, x):
+        self.scored.append(list(x["row"]))
+        return np.full((len(x), 2), 0.5)
+
+
+@pytest.mark.parametrize("weight", [None, 3])
+def test_folds_are_stratified_and_cover_every_subject(weight):
+    Recorder.fitted.clear(), Recorder.scored.clear()
+    data, weights = (
+        {"row": np.arange(100), "y": (np.arange(100) < 20) * 1},
+        weight and [weight] * 100,
+    )
+    fi.validate(Recorder(), data, y="y", weights=weights, folds=4, repeats=1, seed=1, workers=1)
+    assert Recorder.fitted[-4:] == [(75 * (weight or 1), 15 * (weight or 1))] * 4
+    held = np.concatenate(Recorder.scored[-4:])
+    assert set(held) == set(range(100)) and (weight or len(held) == 100)
+
+
+@pytest.mark.parametrize("method", ["cv", "optimism"])
+def test_an_estimator_and_its_formula_agree_on_any_number_of_workers(method):
+    data = DATA.assign(x=DATA["x"].mask(DATA.index < 5))
+    fitted = LogisticRegression(C=np.inf, tol=1e-10, solver="newton-cholesky").fit(
+        DATA[["x", "z"]][:50], DATA["y"][:50]
+    )
+    before = fitted.coef_.copy()
+    first, second = (
+        fi.validate(
+            {"a": "y ~ x + z", "b": fitted},
+            data,
+            method=method,
+            repeats=1,
+            replicates=20,
+            seed=2,
+            workers=workers,
+        )
+        for workers in (1, 2)
+    )
+    np.testing.assert_allclose(first.matrix["a"], first.matrix["b"], atol=1e-7)
+    assert first.matrix.equals(second.matrix) and (fitted.coef_ == before).all()
+
+
+@pytest.mark.parametrize("method", ["cv", "optimism"])
+def test_noise_is_seen_through(method):
+    data = {
+        f"x{at}": column
+        for at, column in enumerate(np.random.default_rng(1).normal(size=(15, 300)))
+    } | {"y": DATA["y"]}
+    row = fi.validate("y ~ .", data, method=method, seed=1, indices="mcfadden").to_frame().iloc[0]
+    assert row["apparent"] > 0.02 > -0.01 > row["corrected"]
+
+
+def test_a_fold_that_cannot_be_scored_is_reported():
+    data = DATA.assign(g=DATA["g"].mask(DATA.index == 0, "rare"))
+    assert "Left out of 5 of 50 resamples" in flat(fi.validate("y ~ x + g", data, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "message"),
+    [
+        ("p", {"y": "y"}, "cannot be refitted"),
+        (smf.logit("y ~ x", DATA).fit(disp=0), {}, "cannot be refitted"),
+        ("y ~ I(x / x.std())", {}, "depends on the other rows"),
+        ("y ~ x", {"cluster": "site"}, "10 folds.*there are 5"),
+        ("y ~ x", {"indices": "aic"}, "cannot be validated"),
+        ("y ~ x", {"method": "boot"}, "'cv', 'optimism'"),
+    ],
+)
+def test_refusals(model, arguments, message):
+    with pytest.raises(fi.FitIndexError, match=message):
+        fi.validate(model, DATA, **arguments)

@@ -1,0 +1,147 @@
+"""Partitioned predictions give the matrix that pandas would."""
+
+import os
+import signal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import fitindex as fi
+from support import assert_same, simulated
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+MODELS = {"distinct": "p", "tied": "coarse", "logits": fi.Predictions("x", scale="logit")}
+SMOOTHERS = ["ici", "e90", "emax", "miscalibration", "discrimination"]
+
+
+def awkward(n):
+    """Missing values, ties, weights, and partitions that are empty, all missing or of one class."""
+    data = simulated(n).assign(
+        coarse=lambda d: d["rough"].round(1).clip(0.05, 0.95), w=lambda d: d.index % 4, n=3
+    )
+    data["p"] = data["p"].mask(data.index % 17 == 0)
+    data["word"] = data["y"].map({0: "no", 1: "yes"}).mask(data.index % 29 == 0)
+    first, rest = data[: n // 4], data[n // 4 :]
+    parts = [
+        first[first["y"] == 1],
+        data[:0],
+        first[first["y"] == 0],
+        data[data["p"].isna()],
+        rest[::2],
+        rest[1::2],
+    ]
+    return pd.concat(parts, ignore_index=True), dd.from_map(lambda part: part, parts, meta=data[:0])
+
+
+def assert_as_in_memory(data, frame, models=MODELS, **arguments):
+    arguments = {"y": "y", "indices": "all", "exclude": SMOOTHERS, "on_error": "raise", **arguments}
+    partitioned, in_memory = (
+        fi.compare(models, frame, **arguments),
+        fi.compare(models, data, **arguments),
+    )
+    assert_same(partitioned, in_memory, rtol=1e-9, atol=1e-12)
+    assert str(partitioned).split("\n")[0] == str(in_memory).split("\n")[0]
+    assert_same(*(r.pairs.query("test != 'delong'") for r in (partitioned, in_memory)), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"y": "word"},
+        {"weights": "w"},
+        {"trials": "n"},
+        {"sampling_weights": "rough"},
+        {"options": {"hosmer_lemeshow": {"rule": "r"}}},
+    ],
+    ids=str,
+)
+def test_local_scheduler(arguments):
+    assert_as_in_memory(*awkward(1000), **arguments)
+
+
+def test_plugins_run_unchanged_or_say_why_not():
+    plugins = [
+        fi.fit_index(key="variance")(
+            lambda bundle: (lambda mean: bundle.sum(lambda p: (p - mean) ** 2 / bundle.n))(
+                bundle.mean(lambda p: p)
+            )
+        ),
+        fi.fit_index(key="whole")(lambda bundle: float(bundle.p.max())),
+        fi.fit_index(key="fails")(lambda bundle: bundle.sum(lambda p: p if len(p) < 8 else 1 / 0)),
+    ]
+    data, frame = awkward(400)
+    result = fi.compare(["p", "coarse"], frame, y="y", plugins=plugins, indices=["default", "ici"])
+    assert result["variance", "p"].value == pytest.approx(data["p"].var(ddof=0))
+    assert [result[key, "p"].status for key in ("whole", "ici", "fails", "auc")] == [
+        "undefined",
+        "undefined",
+        "error",
+        "ok",
+    ]
+    assert "in memory" in result.pairs.set_index("test")["note"]["delong"]
+
+
+def test_passes_do_not_grow_with_the_indices():
+    reads, data = [], simulated(100)
+    frame = dd.from_map(lambda at: reads.append(at) or data, range(3), meta=data[:0])
+    for indices in ("auc", "all"):
+        reads.clear()
+        fi.compare(["p", "rough"], frame, y="y", indices=indices)
+        assert len(reads) == 3 * 3  # A survey, and a pass for each model.
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda frame: fi.compare("y ~ x", frame), "one column of predictions"),
+        (lambda frame: fi.compare("p", frame, y="y", by="g"), "not available on Dask"),
+        (lambda frame: fi.compare("p", frame, y="y").bootstrap(), "in memory"),
+        (lambda frame: fi.validate("y ~ x", frame), "compute"),
+        (lambda frame: fi.compare("x", frame, y="y"), "scale"),
+        (lambda frame: fi.compare("p", frame, y="g"), "3 values"),
+        (lambda frame: fi.compare("pp", frame, y="y"), "Did you mean 'p'"),
+        (lambda frame: fi.compare("p", frame[frame["y"] > 1], y="y"), "No rows"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(fi.FitIndexError, match=message):
+        call(awkward(100)[1])
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_two_workers_one_of_which_is_killed(command, tmp_path):
+    data, frame = awkward(30_000)
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**settings, silence_logs=50) as cluster, Client(cluster) as client:
+        assert_as_in_memory(data, frame, weights="w")
+        victim = next(iter(client.run(os.getpid).values()))
+
+        @fi.fit_index
+        def killer(bundle):
+            """Strikes once the sorted ranges are on the workers, with passes still to come."""
+            total = bundle.sum(lambda y: y)
+            if bundle.link.name == "probability" and victim in client.run(os.getpid).values():
+                os.kill(victim, signal.SIGKILL)
+            return total
+
+        survived = fi.compare("p", frame, y="y", plugins=[killer])
+        assert victim not in client.run(os.getpid).values()
+        assert_same(survived.to_frame()[:-1], fi.compare("p", data, y="y"), rtol=1e-9)
+
+        frame.to_parquet(tmp_path / "scores")
+        ran = command(
+            "compare", "scores", "p", "--y", "y", "--scheduler", cluster.scheduler_address
+        )
+        assert ran.code == 0 and f"{np.round(survived['auc', 'p'].value, 3)}" in ran.out
