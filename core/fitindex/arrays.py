@@ -16,10 +16,16 @@ Rows: TypeAlias = Array | slice
 T = TypeVar("T")
 R = TypeVar("R")
 
-BLOCK = 32_768
+BLOCK = 131_072
+"""Rows at a time: few enough to stay in cache, and enough that threads seldom wait for the GIL."""
+
 ALL = slice(None)
 
 _worker = threading.local()
+
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
+# untouched array it would hand each block's temporaries back to the system, and fault them in anew.
+np.empty(24 * BLOCK)
 
 
 def blocks(n_rows: int, size: int = BLOCK) -> list[slice]:
@@ -30,6 +36,11 @@ def blocks(n_rows: int, size: int = BLOCK) -> list[slice]:
 def take(values: Array | None, rows: Rows) -> Array | None:
     """Rows of an array that may be absent."""
     return None if values is None else values[rows]
+
+
+def constant(value: float, length: int) -> Array:
+    """A read-only column of one value, which takes no memory."""
+    return np.ndarray(length, float, np.float64(value).tobytes(), strides=(0,))
 
 
 def locked(values: Array) -> Array:

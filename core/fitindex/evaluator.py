@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from fitindex.result import NUMBERS, Result, undefined
 
 Options = Mapping[str, Mapping[str, Any]]
 Task = Callable[[], Result]
+
+_numbers_of = attrgetter(*NUMBERS)
 
 BARE_NAN = "Its formula gives NaN for these rows."
 _POINT_ONLY = "Sampling weights allow point estimates only."
@@ -61,7 +64,7 @@ class Evaluator:
     def evaluate(self, bundle: Bundle) -> dict[str, Result]:
         """Each index's result, by key."""
         with np.errstate(all="ignore"):
-            return {key: task() for key, task in self.tasks(bundle).items()}
+            return {p.info.key: self._run(p, (bundle,), bundle=bundle) for p in self.plugins}
 
     def tasks(self, subject: Bundle | Pair) -> dict[str, Task]:
         """The work for each index of a bundle, or each test of a pair, not yet done."""
@@ -85,7 +88,7 @@ class Evaluator:
             if isinstance(error, InputError) and self._options_for(info):
                 raise InputError(f"Options of {info.key!r}: {error}") from error
             cause = str(error) if isinstance(error, PluginError) else describe(error)
-            note = plugin.problem or f"Plugin {info.key!r} of {plugin.owner} failed: {cause}"
+            note = plugin.problem or f"Plugin {info.key!r} ({plugin.owner}) failed: {cause}"
             if self.on_error == "raise":
                 raise PluginError(note) from error
             return Result(math.nan, status="error", note=note)
@@ -151,11 +154,13 @@ def _validated(result: object, info: Info) -> Result:
     elif result.status != "ok":
         raise PluginError(result.note or f"It returned the status {result.status!r}.")
     else:
-        for name in NUMBERS:
-            if type(value := getattr(result, name)) is not float:
+        for name, value in zip(NUMBERS, _numbers_of(result), strict=True):
+            if type(value) is not float:
                 result = replace(result, **{name: _number(value, f"Its {name} must be a number")})  # type: ignore[arg-type]
         if not isinstance(result.note, str) or not isinstance(result.aside, str):
             raise PluginError("Its note and aside must be text.")
+        if result.details and len({len(column) for column in result.details.values()}) > 1:
+            raise PluginError("The columns of its details must have one length.")
         if result.p_value < 0 or result.p_value > 1:
             raise PluginError(f"It returned a p-value of {result.p_value}.")
     if math.isnan(result.value):

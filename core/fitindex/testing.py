@@ -2,7 +2,8 @@
 
 import math
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,9 @@ class _Trial:
                 if "its range" in result.note
                 else "Where it has no value, raise fi.Undefined."
             )
-            self.failures.setdefault(result.note[:60], f"On {case}: {result.note} {remedy}")
+            self.failures.setdefault(
+                re.sub(r"[-.\d]+", "", result.note), f"On {case}: {result.note} {remedy}"
+            )
         elif result.note == BARE_NAN:
             self.failures.setdefault(
                 BARE_NAN, f"On {case} it returns NaN. Raise fi.Undefined with the reason."
@@ -112,57 +115,38 @@ def _try_edges(trial: _Trial) -> None:
 
 
 def _invariance(trial: _Trial) -> Iterator[str]:
-    smooth, tied = _data(300, None), _data(600, 12)
-    models: list[tuple[str, Any, Callable[[pd.DataFrame], pd.DataFrame]]] = [
-        ("predictions", "p", lambda data: data),
-        ("a fit", "y ~ x", lambda data: data),
-    ]
+    """The first kind of change that alters the value. Later ones would only repeat it."""
+    models: dict[str, tuple[Any, str]] = {"predictions": ("p", "y"), "a fit": ("y ~ x", "y")}
     if trial.info.multiclass:
-        models.append(
-            (
-                "three classes",
-                Formula("y ~ x", family="ordinal"),
-                lambda data: data.assign(y=data["k"]),
-            )
-        )
-    for case, model, prepare in models:
-        rows, ties = prepare(smooth), prepare(tied)
-        first = trial(case, model, rows)
-        if not _same(first, trial(case, model, rows)):
-            yield (
-                "Determinism: the same input gave two values. Keep no state, and fix any "
-                "random seed."
-            )
-            return
-        if not _same(first, trial(case, model, rows.sample(frac=1, random_state=0))):
-            yield "Row order changes its value. Use sums over subjects, or bundle.ranked."
-            return
-        first = trial(f"{case} with ties", model, ties.sort_values("y"))
-        if not _same(
-            first, trial(f"{case} with ties", model, ties.sort_values("y", ascending=False))
-        ):
-            yield (
-                "Ties: the order of equal predictions changes its value. bundle.ranked "
-                "keeps ties whole."
-            )
-            return
-        layouts = {
-            "frequency weights": (
-                ties.value_counts(["y", "p", "x"]).reset_index(),
-                {"weights": "count"},
-            )
-        }
-        if case != "three classes":
-            grouped = ties.groupby(["p", "x"])["y"].agg(y="sum", count="size").reset_index()
-            layouts["grouped data"] = (grouped, {"trials": "count"})
-        for name, (data, layout) in layouts.items():
-            if not _same(first, trial(f"{case} as {name}", model, data, **layout)):
-                yield (
-                    f"Layout: its value on {name} differs from that on a row a subject. "
-                    "Arrays from "
-                    "bundle.each and bundle.tally need weighting; bundle.y, bundle.p and "
-                    "bundle.sum do not."
-                )
+        models["three classes"] = (Formula("y ~ x", family="ordinal"), "k")
+    for case, (model, outcome) in models.items():
+        for problem, before, after, layout in _changes(outcome):
+            if not _same(trial(case, model, before), trial(case, model, after, **layout)):
+                yield problem
+                return
+
+
+def _changes(outcome: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, dict[str, str]]]:
+    """What to say if it matters, the data before and after a change, and how to read it after."""
+    smooth, *tied = (
+        data.assign(y=data[outcome]) for data in (_data(300, None), _data(600, 12), _data(401, 5))
+    )
+    advice = "Determinism: the same input gave two values. Keep no state, and fix any random seed."
+    yield advice, smooth, smooth, {}
+    advice = "Row order changes its value. Use sums over subjects, or bundle.ranked."
+    yield advice, smooth, smooth.sample(frac=1, random_state=0), {}
+    advice = "Ties: the order of equal predictions changes its value. Use bundle.ranked."
+    for data in tied:
+        yield advice, data.sort_values("y"), data.sort_values("y", ascending=False), {}
+    advice = (
+        "Layout: weighted or grouped rows change its value. Arrays from bundle.each and "
+        "bundle.tally need weighting; bundle.y, bundle.p and bundle.sum do not."
+    )
+    data = tied[0]
+    yield advice, data, data.value_counts(["y", "p", "x"]).reset_index(), {"weights": "count"}
+    if outcome == "y":
+        grouped = data.groupby(["p", "x"])["y"].agg(y="sum", count="size").reset_index()
+        yield advice, data, grouped, {"trials": "count"}
 
 
 def _direction(trial: _Trial) -> Iterator[str]:

@@ -183,7 +183,7 @@ class Bundle:
 
     # The model
 
-    @property
+    @cached
     def link(self) -> Link:
         """What turns `score` into a probability."""
         return self._store.link

@@ -38,7 +38,11 @@ def check_scores(score: Array, link: Link, what: str) -> bool:
     missing = bool(np.isnan(low))
     if link is not PROBABILITY:
         return missing
-    low, high = np.fmin.reduce(score, None) if missing else low, np.fmax.reduce(score, None)
+    low, high = (
+        (np.fmin.reduce(score, None), np.fmax.reduce(score, None))
+        if missing
+        else (low, score.max())
+    )
     if low < 0 or high > 1:
         raise InputError(
             f"{what} run from {plain(low)} to {plain(high)}, but probabilities lie in [0, 1]. "

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, constant
 from fitindex.fitting.links import Link
 
 
@@ -112,12 +112,9 @@ class Tally(Groups):
         """A row of non-events and a row of events."""
         return np.stack([self._counts("non_events"), self._counts("events")])
 
-    def after(self) -> tuple[float, float]:
-        """(non-events, events) up to and including the last score."""
-        events = self._known["events"].sum()
-        if "size" in self._known:
-            return self.before[0] + self._known["size"].sum() - events, self.before[1] + events
-        return self.before[0] + self._known["non_events"].sum(), self.before[1] + events
+    def totals(self) -> tuple[float, float]:
+        """All the non-events and events here."""
+        return self._counts("non_events").sum(), self._counts("events").sum()
 
     def _make(self, name: str) -> Any:
         if not name.endswith("_below"):
@@ -128,3 +125,23 @@ class Tally(Groups):
         counts[:-1].cumsum(out=below[1:])
         before = self.before[name == "events_below"]
         return below + float(before) if before else below.astype(float, copy=False)
+
+
+class Singles(Tally):
+    """A tally with one subject at each score, the usual case, for which less work is needed."""
+
+    def _counts(self, name: str) -> Array:
+        events = self._known["events"]
+        return events if name == "events" else 1 - events
+
+    def totals(self) -> tuple[float, float]:
+        events = self._known["events"].sum()
+        return self.length - events, events
+
+    def _make(self, name: str) -> Any:
+        if name == "size":
+            return constant(1.0, self.length)
+        if name == "non_events_below":
+            start = sum(self.before)
+            return np.arange(start, start + self.length, dtype=float) - self["events_below"]
+        return super()._make(name)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, constant
 from fitindex.bundle.columns import Block, Columns, PairBlock
 from fitindex.errors import PluginError, unknown
 from fitindex.fitting.links import PROBABILITY
@@ -37,7 +37,7 @@ def outputs(result: Any, length: int) -> list[Array]:
     arrays = []
     for value in result if isinstance(result, tuple) else (result,):
         if not isinstance(value, np.ndarray) or not value.ndim:
-            value = np.full(length, value, float)
+            value = constant(float(value), length)
         if len(value) != length:
             raise ValueError(f"it returned {len(value)} values for {length} entries")
         arrays.append(value)

@@ -52,7 +52,7 @@ class Entries:
 
     @cached
     def placements(self) -> Array:
-        return locked(self.order.placements(self.counts))
+        return locked(Order(self.y, self.score).placements(self.counts))
 
     def take(self, rows: Rows) -> "Entries":
         return Entries(self.y[rows], self.score[rows], take(self.counts, rows), self.link)

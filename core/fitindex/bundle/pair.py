@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, thread_map
 from fitindex.bundle.bundle import Bundle
 from fitindex.bundle.columns import Block, PairBlock
 from fitindex.bundle.elementwise import Function, arguments
@@ -30,15 +30,19 @@ class PairedEntries:
     partial: bool = False
 
     def blocks(self) -> Iterator[Block]:
-        sides = (self.model, self.reference)
         for rows in self.model.spans:
 
             def placement(side: int, rows: slice = rows) -> Array:
                 if self.partial or self.model.n_classes > 2:
                     raise Undefined("Needs two classes, and the predictions in memory.")
-                return sides[side].placements[rows]
+                return self._placements[side][rows]
 
             yield PairBlock(self.model.block(rows), self.reference.block(rows), placement)
+
+    @cached
+    def _placements(self) -> list[Array]:
+        sides, large = [self.model, self.reference], len(self.model.spans) > 1
+        return thread_map(lambda entries: entries.placements, sides, worthwhile=large)
 
     @property
     def ranking(self) -> Any:

@@ -58,7 +58,7 @@ class Sum(Query):
     def totals(self, columns: Columns) -> Any:
         kind, values = self._values(columns)
         counts = columns.counts
-        return kind([_total(v) if counts is None else counts @ v for v in values])
+        return kind([_total(v) if counts is None else counts.dot(v) for v in values])
 
     def partials(self, part: Part) -> Iterator[Any]:
         return (self.totals(block) for block in part.blocks())
@@ -73,7 +73,8 @@ class SumBy(Sum):
     def totals(self, columns: Columns) -> Any:
         group, *values = self._values(columns)[1]
         group, counts = group.astype(np.intp, copy=False), columns.counts
-        if columns.length and not 0 <= group.min() <= group.max() < self.groups:
+        sizes = np.bincount(group, counts, self.groups).astype(float)
+        if len(sizes) > self.groups:
             raise ValueError(f"Group numbers must run from 0 to {self.groups - 1}.")
 
         def add(value: Array) -> Array:
@@ -81,7 +82,7 @@ class SumBy(Sum):
                 return np.stack([add(column) for column in value.T], axis=1)
             return np.bincount(group, value if counts is None else value * counts, self.groups)
 
-        return (np.bincount(group, counts, self.groups).astype(float), *map(add, values))
+        return (sizes, *map(add, values))
 
 
 @dataclass(frozen=True)
@@ -157,4 +158,6 @@ def unwrap(answer: Iterable[Any]) -> Any:
 def _total(values: Array) -> Any:
     if values.dtype == bool and values.ndim == 1:
         return np.float64(np.count_nonzero(values))
-    return np.add.reduce(values, dtype=float)
+    if not values.strides[0]:  # A constant.
+        return np.float64(values[0]) * len(values)
+    return np.add.reduce(values, 0, float)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fitindex.arrays import BLOCK, Array, blocks
-from fitindex.bundle.columns import Block, Tally
+from fitindex.bundle.columns import Block, Singles, Tally
 from fitindex.caching import cached
 from fitindex.fitting.links import PROBABILITY, Link
 
@@ -55,7 +55,8 @@ class Ranking(ABC):
             return
         for span in spans:
             yield (tally := self._tally(span, before))
-            before = tally.after()
+            non_events, events = tally.totals()
+            before = before[0] + non_events, before[1] + events
 
 
 class Packed(Ranking):
@@ -100,11 +101,10 @@ class Packed(Ranking):
         else:
             events, rises = packed & 1, (packed[1:] ^ packed[:-1]).view(np.uint64) > 1
             if rises.all():
-                size = np.ones(len(packed), np.int64)
-            else:
-                ends = np.append(np.flatnonzero(rises), len(packed) - 1)
-                size, events = _steps(ends + 1), _steps(events.cumsum()[ends])
-                packed = packed[ends]
+                return Singles(self.link, partial(self._decode, packed), before, events=events)
+            ends = np.append(np.flatnonzero(rises), len(packed) - 1)
+            size, events = _steps(ends + 1), _steps(events.cumsum()[ends])
+            packed = packed[ends]
         return Tally(self.link, partial(self._decode, packed), before, events=events, size=size)
 
     def whole(self) -> Tally:
@@ -129,10 +129,9 @@ class Tallied(Ranking):
     def __init__(self, score: Array, table: Array, link: Link) -> None:
         """`table` has a row of non-events and a row of events. Empty scores are left out."""
         self.link, self._score = link, score
-        self.non_events, self.events = table
-        self._held = ((self.non_events + self.events) > 0).nonzero()[0]
-        if len(self._held) < len(score):
-            self.non_events, self.events = self.non_events[self._held], self.events[self._held]
+        self._held = np.logical_or(table[0], table[1]).nonzero()[0]
+        held = table if len(self._held) == len(score) else table.take(self._held, axis=1)
+        self.non_events, self.events = held
 
     def _spans(self) -> list[slice]:
         return blocks(len(self._held))
@@ -167,12 +166,15 @@ class Order:
 
     def __init__(self, y: Array, score: Array) -> None:
         order = score.argsort()
-        ordered = score[order]
-        first = np.append(True, ordered[1:] != ordered[:-1])
-        self.scores = ordered[first].astype(float, copy=False)
-        del ordered
+        self.scores = score[order].astype(float, copy=False)
+        ranks = np.zeros(len(y), np.intp)
+        rises = self.scores[1:] != self.scores[:-1]
+        ranks[1:] = rises
+        if not rises.all():
+            self.scores = self.scores[np.append(True, rises)]
         self.cells = np.empty(len(y), np.intp)
-        self.cells[order] = first.cumsum() - 1
+        self.cells[order] = ranks.cumsum(out=ranks)
+        del order, ranks
         self.cells += y * np.intp(len(self.scores))
 
     def table(self, counts: Array | None, draws: Array | None = None) -> Array:
@@ -182,10 +184,12 @@ class Order:
 
     def placements(self, counts: Array | None) -> Array:
         """For each entry, the share of the other class that it is ranked correctly against."""
-        non_events, events = self.table(counts)
-        above = 1 - (events.cumsum() - events / 2) / events.sum()
-        below = (non_events.cumsum() - non_events / 2) / non_events.sum()
-        placements: Array = np.concatenate([above, below])[self.cells]
+        table, shares = self.table(counts), np.empty((2, len(self.scores)))
+        for out, counted in zip(shares, table[::-1], strict=True):
+            through = counted.cumsum()
+            np.multiply(2 * through - counted, 0.5 / through[-1], out=out)
+        np.subtract(1, shares[0], out=shares[0])  # A non-event is right against the events above.
+        placements: Array = shares.ravel()[self.cells]
         return placements
 
 

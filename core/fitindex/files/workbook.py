@@ -9,17 +9,25 @@ from fitindex.files.layout import PEEK, Raw, Wishes, column_names, find_header, 
 
 
 def read_workbook(path: Path, wishes: Wishes) -> Raw:
+    merges = path.suffix.lower() != ".ods"
     with import_extra("python_calamine", "files").CalamineWorkbook.from_path(path) as book:
         if wishes.sheet is not None:
             check_choice("sheet", wishes.sheet, book.sheet_names)
         titles = book.sheet_names if wishes.sheet is None else [wishes.sheet]
-        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=merges) for title in titles
+        }
     tables = {title: sheet for title, sheet in sheets.items() if min(sheet.height, sheet.width) > 1}
     if len(tables) > 1:
         raise InputError(
             f"It has tables on the sheets {listing(tables)}. Name one, with sheet= or --sheet."
         )
-    rows = next(iter((tables or sheets).values())).to_python()
+    sheet = next(iter((tables or sheets).values()))
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        if left == right < len(rows[0]):  # A value merged down a column holds for all those rows.
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     header = find_header(rows[:PEEK])
     names = column_names(
         [int(c) if isinstance(c, float) and c.is_integer() else c for c in rows[header]]
@@ -28,6 +36,6 @@ def read_workbook(path: Path, wishes: Wishes) -> Raw:
     columns = [
         (name, pd.Series([None if row[at] == "" else row[at] for row in body]))
         for at, name in enumerate(names)
-        if wishes.wanted(name)
+        if wishes.wanted(name) and at >= sheet.start[1]
     ]
     return Raw(columns, names, untyped=True, decimal=wishes.decimal)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitindex.arrays import BLOCK, Array
+from fitindex.arrays import Array, constant
 from fitindex.errors import InputError
-from fitindex.fitting.design import Design, ones
+from fitindex.fitting.design import SUBSAMPLE, Design
 
 _WORST_CONDITION = 1e7
 
@@ -44,7 +44,7 @@ def find_basis(design: Design) -> Basis:
     """Keep columns from left to right, as R does."""
     width = design.width
     # Columns that are independent on some of the rows are independent on all of them.
-    step = design.n_rows // BLOCK
+    step = design.n_rows // SUBSAMPLE
     for part in [design.take(slice(None, None, step)), design] if step > 2 else [design]:
         gram = part.gram()
         if not np.isfinite(gram).all():
@@ -61,7 +61,7 @@ def spans(design: Design, parts: list[Array]) -> bool:
 
 
 def spans_constant(design: Design) -> bool:
-    return design.constant is not None or spans(design, [ones(design.n_rows)])
+    return design.constant is not None or spans(design, [constant(1.0, design.n_rows)])
 
 
 def _well_conditioned(gram: Array) -> bool:

@@ -8,7 +8,10 @@ import numpy as np
 from fitindex.arrays import BLOCK, Array, Rows, blocks, locked, thread_map
 from fitindex.caching import cached
 
-_SLAB_CELLS = 150_000
+SUBSAMPLE = 32_768
+"""Rows that are enough for a first look at a large design."""
+
+_SLAB_CELLS = 400_000
 
 
 class Design:
@@ -77,7 +80,7 @@ class Design:
                 if coefficient:
                     out += coefficient * column[rows]
 
-        spans = blocks(self.n_rows, 2 * BLOCK)
+        spans = blocks(self.n_rows)
         thread_map(add, spans, worthwhile=len(spans) > 4)
         return total
 
@@ -102,7 +105,7 @@ class Design:
         return Slab(self, slice(0, self.n_rows))
 
     def gram(self, weights: Array | None = None) -> Array:
-        """X'WX."""
+        """X'WX, for weights that are not negative."""
         result: Array = self.total(
             lambda slab, rows: (slab.gram(None if weights is None else weights[rows]),)
         )[0]
@@ -123,7 +126,10 @@ def _summed(results: Any) -> tuple[Any, ...]:
 
 
 class Slab:
-    """Consecutive rows of a design, laid out for BLAS."""
+    """Consecutive rows of a design, laid out for BLAS.
+
+    Products use `dot`, since `@` holds the GIL when its result is small.
+    """
 
     def __init__(self, design: Design, rows: slice) -> None:
         self.dense = np.empty((len(design.dense), rows.stop - rows.start))
@@ -137,31 +143,27 @@ class Slab:
 
     def dot(self, coefficients: Array) -> Any:
         if self.sparse is None:
-            return self.dense.T @ coefficients
-        return self.dense.T @ coefficients[self.at] + self.sparse @ coefficients[self.rest]
+            return coefficients.dot(self.dense)
+        return coefficients[self.at].dot(self.dense) + self.sparse @ coefficients[self.rest]
 
     def tdot(self, values: Array) -> Any:
         if self.sparse is None:
-            return self.dense @ values
+            return self.dense.dot(values)
         out = np.empty((self.width, *values.shape[1:]))
-        out[self.at], out[self.rest] = self.dense @ values, self.sparse.T @ values
+        out[self.at], out[self.rest] = self.dense.dot(values), self.sparse.T @ values
         return out
 
     def gram(self, weights: Array | None) -> Any:
-        weighted = self.dense if weights is None else self.dense * weights
+        """X'WX. Weights that are negative, as rounding may leave them, count as 0."""
+        roots = None if weights is None else np.sqrt(np.maximum(weights, 0))
+        dense = self.dense if roots is None else self.dense * roots
         if self.sparse is None:
-            return weighted @ self.dense.T
-        scaled = self.sparse.copy()
-        if weights is not None:
-            scaled.data *= np.repeat(weights, np.diff(scaled.indptr))
-        out = np.empty((self.width, self.width))
-        across = self.sparse.T @ weighted.T
-        out[np.ix_(self.at, self.at)] = weighted @ self.dense.T
+            return dense.dot(dense.T)
+        sparse = self.sparse.copy()
+        if roots is not None:
+            sparse.data *= np.repeat(roots, np.diff(sparse.indptr))
+        out, across = np.empty((self.width, self.width)), sparse.T @ dense.T
+        out[np.ix_(self.at, self.at)] = dense.dot(dense.T)
         out[np.ix_(self.rest, self.at)], out[np.ix_(self.at, self.rest)] = across, across.T
-        out[np.ix_(self.rest, self.rest)] = (self.sparse.T @ scaled).toarray()
+        out[np.ix_(self.rest, self.rest)] = (sparse.T @ sparse).toarray()
         return out
-
-
-def ones(n_rows: int) -> Array:
-    """An intercept column that takes no memory."""
-    return np.broadcast_to(1.0, n_rows)

@@ -80,14 +80,16 @@ class Multinomial(Family):
         information = np.empty((size, slab.width, size, slab.width))
         for a in range(size):
             for b in range(a + 1):
-                gram = slab.gram(weights * p[a] * ((a == b) - p[b]))
+                share = weights * p[a]
+                gram = slab.gram(share * (1 - p[a])) if a == b else -slab.gram(share * p[b])
                 information[a, :, b] = information[b, :, a] = gram
         height = weights @ log_p[y, np.arange(len(y))]
         return height, slab.tdot(residuals.T).T.ravel(), information.reshape(len(theta), -1)
 
     def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
         etas = [design.dot(run) for run in theta.reshape(self.equations, -1)]
-        return np.transpose([np.exp(_merge_rounding(log_p)) for log_p in _log_softmax(etas)])
+        p: Array = np.exp([_merge_rounding(log_p) for log_p in _log_softmax(etas)])
+        return p.T
 
 
 class Ordinal(Family):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitindex import limits
-from fitindex.arrays import BLOCK, Array
+from fitindex.arrays import Array, constant
 from fitindex.caching import cached
 from fitindex.errors import InputError
 from fitindex.fitting.basis import Basis, find_basis, spans_constant
-from fitindex.fitting.design import Design, ones
+from fitindex.fitting.design import SUBSAMPLE, Design
 from fitindex.fitting.families import Family
 from fitindex.fitting.links import LOGIT, Distribution
 from fitindex.fitting.newton import maximise, solve
@@ -148,7 +148,7 @@ def verify(problem: Problem, theta: Array) -> Fit | float:
 def fit_null(problem: Problem, *, intercept: bool) -> Fit:
     """The model with no predictors: the offset, and an intercept if asked."""
     n_rows = len(problem.y)
-    return fit(problem.on(Design([ones(n_rows)] * intercept, n_rows)))
+    return fit(problem.on(Design([constant(1.0, n_rows)] * intercept, n_rows)))
 
 
 def predict(fitted: Fit, predictor: Predictor) -> Array:
@@ -191,13 +191,13 @@ def _to_working(theta: Array, basis: Basis, family: Family) -> Array:
 def _start(problem: Problem, totals: Array) -> Array:
     """The null model, improved on a subsample if there are many rows."""
     predictor, n_rows = problem.predictor, len(problem.y)
-    constant = predictor.design.constant
-    if constant is None:
-        constant = np.zeros(predictor.design.width)
+    unit = predictor.design.constant
+    if unit is None:
+        unit = np.zeros(predictor.design.width)
     shares = np.maximum(totals, 1e-9 * totals.sum()) if totals.any() else totals + 1
     mean_offset = 0.0 if predictor.offset is None or not n_rows else predictor.offset.mean()
-    start = predictor.family.start(constant, shares / shares.sum(), mean_offset)
-    step = min(n_rows // BLOCK, n_rows // (100 * len(start) + 1), 32) | 1
+    start = predictor.family.start(unit, shares / shares.sum(), mean_offset)
+    step = min(n_rows // SUBSAMPLE, n_rows // (100 * len(start) + 1), 32) | 1
     if step > 2:
         some = problem.take(slice(None, None, step))
         rough = maximise(some.evaluate, start, tolerance=1.0, most_steps=8).theta

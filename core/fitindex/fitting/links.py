@@ -37,11 +37,11 @@ class Link:
         return np.log1p(-self.p(score))
 
     def logit(self, score: Array) -> Any:
-        return self.log_p(score) - self.log_q(score)
+        return np.log(self.p(score) / self.q(score))
 
     def log_lik(self, y: Array, score: Array) -> Any:
         """The log-probability of the observed outcome."""
-        return np.where(y > 0, self.log_p(score), self.log_q(score))
+        return np.log(np.abs(y - 1 + self.p(score)))
 
     def information(self, score: Array) -> Any:
         """The expected information that one subject holds about its score."""
@@ -108,6 +108,12 @@ class Distribution(Link):
 
     def slope(self, score: Array) -> Any:
         return np.exp(self.log_slope(score))
+
+    def logit(self, score: Array) -> Any:
+        return self.log_p(score) - self.log_q(score)
+
+    def log_lik(self, y: Array, score: Array) -> Any:
+        return np.where(y > 0, self.log_p(score), self.log_q(score))
 
     def derivatives(self, y: Array, score: Array) -> tuple[Array, Array, Array]:
         # The observed information, so that Newton's method converges quadratically.

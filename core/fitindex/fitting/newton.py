@@ -23,6 +23,12 @@ class Optimum(NamedTuple):
 
 def solve(matrix: Array, right: Array) -> Array:
     """Solve a symmetric system whose rows may differ widely in scale, or be dependent."""
+    if right.shape in ((1,), (2,)):  # Cramer's rule saves most of the time of a small fit.
+        (a, b), (_, d) = matrix.tolist() if len(right) == 2 else ((matrix.item(), 0), (0, 1))
+        (first, second, *_), determinant = [*right.tolist(), 0], a * d - b * b
+        if determinant > 1e-12 * a * d > 0:
+            pair = (first * d - second * b) / determinant, (second * a - first * b) / determinant
+            return np.array(pair[: len(right)])
     diagonal = matrix.diagonal()
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
     by_row = scale if right.ndim == 1 else scale[:, None]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fitindex import limits
-from fitindex.arrays import Array
+from fitindex.arrays import Array, constant
 from fitindex.errors import InputError
-from fitindex.fitting.design import Design, ones
+from fitindex.fitting.design import Design
 from fitindex.fitting.families import Family
 from fitindex.fitting.fit import check_size
 from fitindex.fitting.problem import INTERCEPT, Predictor
@@ -93,7 +93,7 @@ class Encoder:
             self.terms, self.codings, self.widths, sparse, strict=True
         ):
             label = ":".join(factor.text for factor in term) or INTERCEPT
-            parts += _columns(term, codings, values, thin) if term else [ones(n_rows)]
+            parts += _columns(term, codings, values, thin) if term else [constant(1.0, n_rows)]
             names += _names(term, codings, values) if term else [INTERCEPT]
             terms += [label] * width
             if len(term) == 1 and codings and (reference := codings[term[0]].reference) is not None:

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fitindex.errors import InputError, describe, unknown
-from fitindex.formulas.parse import Factor
+from fitindex.formulas.parse import QUOTED, Factor
 from fitindex.formulas.transforms import transforms
 from fitindex.inputs.column import Levels
 from fitindex.inputs.table import Table
 
-_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _FROM_R = {
     "factor": "C(column)",
     "as.factor": "C(column)",
@@ -34,7 +33,7 @@ class Expression:
         if not self.is_name:
             finder = _Columns(table)
             try:
-                tree = ast.parse(_QUOTED.sub(_as_call, self.text).strip(), mode="eval")
+                tree = ast.parse(QUOTED.sub(_as_call, self.text).strip(), mode="eval")
             except SyntaxError as error:
                 raise InputError(f"{self.text!r} does not parse: {error.msg}.") from error
             self.code, self.columns = ast.unparse(finder.visit(tree)), finder.found

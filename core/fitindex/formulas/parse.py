@@ -1,11 +1,15 @@
 """A formula's text as an outcome and terms."""
 
 import functools
+import keyword
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fitindex.errors import InputError
+
+QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+"""Matches a string, to pass over it, or a name in backticks."""
 
 
 class Factor(NamedTuple):
@@ -39,19 +43,22 @@ def has_dot(text: str) -> bool:
 def _parse(text: str, others: tuple[str, ...]) -> Parsed:
     import formulaic
 
+    names = _Quoted()
+    hidden = QUOTED.sub(lambda match: match[1] or names.hide(match[2]), text)
     try:
-        context = {"__formulaic_variables_available__": list(others)}
-        formula: Any = formulaic.Formula(text, _context=context)
+        available = [names.hide(other) if f"`{other}`" in text else other for other in others]
+        context = {"__formulaic_variables_available__": available}
+        formula: Any = formulaic.Formula(hidden, _context=context)
         left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", formula)
         if not all(isinstance(side, formulaic.SimpleFormula | None) for side in (left, right)):
             raise ValueError("'|' is not supported")
     except Exception as error:
-        cause = str(error).splitlines()[0].rstrip(".")
+        cause = names.restore(str(error).splitlines()[0].rstrip("."))
         raise InputError(
             f"The formula {text!r} does not parse: {cause}. Put backticks around a column name "
             "that has spaces or symbols."
         ) from error
-    outcomes = [] if left is None else [_factors(term, text) for term in left]
+    outcomes = [] if left is None else [_factors(term, text, names) for term in left]
     if left is not None and [len(term) for term in outcomes] != [1]:
         raise InputError(
             f"The formula {text!r} must have one outcome left of '~'. For grouped data, put the "
@@ -61,15 +68,35 @@ def _parse(text: str, others: tuple[str, ...]) -> Parsed:
         raise InputError(
             f"The formula {text!r} has nothing right of '~'. For no predictors, put 1."
         )
-    return Parsed(outcomes[0][0] if outcomes else None, tuple(_factors(t, text) for t in right))
+    return Parsed(
+        outcomes[0][0] if outcomes else None, tuple(_factors(t, text, names) for t in right)
+    )
 
 
-def _factors(term: Any, text: str) -> tuple[Factor, ...]:
+class _Quoted:
+    """Names in backticks go to formulaic as plain ones. It trips on some, such as `class`."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}
+
+    def hide(self, name: str) -> str:
+        plain = name.isidentifier() and not keyword.iskeyword(name)
+        stand_in = name if plain else f"_quoted_{name.encode().hex()}_"
+        self.names |= {} if plain else {stand_in: name}
+        return stand_in
+
+    def restore(self, text: str) -> str:
+        return re.sub(r"_quoted_[0-9a-f]*_", lambda m: f"`{self.names.get(m[0], m[0])}`", text)
+
+
+def _factors(term: Any, text: str, names: _Quoted) -> tuple[Factor, ...]:
     factors = []
     for factor in term.factors:
         method = factor.eval_method.value
-        if method != "literal":
-            factors.append(Factor(factor.expr, method == "lookup"))
+        if method == "lookup":
+            factors.append(Factor(names.names.get(factor.expr, factor.expr), True))
+        elif method != "literal":
+            factors.append(Factor(names.restore(factor.expr), False))
         elif factor.expr != "1":
             raise InputError(
                 f"The formula {text!r} has a bare {factor.expr}. Wrap arithmetic in I()."

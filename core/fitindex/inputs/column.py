@@ -34,7 +34,9 @@ class Levels:
     def observed(self) -> "Levels":
         """Without the labels that no row has."""
         used = np.zeros(len(self.labels) + 1, bool)
-        used[self.codes] = True
+        used[self.codes[:1000]] = True  # As a rule that settles it.
+        if not used[:-1].all():
+            used[self.codes] = True
         if used[:-1].all():
             return self
         labels = tuple(label for label, kept in zip(self.labels, used, strict=False) if kept)

@@ -39,6 +39,8 @@ class Table:
         elif type(data).__module__.startswith("polars"):
             data = data.collect() if hasattr(data, "collect") else data
             self.names = list(getattr(data, "columns", ()))
+        elif type(data).__module__.startswith("dask"):
+            raise InputError(f"This needs {role} in memory. Call .compute() on it, or on a sample.")
         elif getattr(data, "ndim", 0) != 2:
             hint = " Read a file with fi.read(path)." if isinstance(data, str) else ""
             raise InputError(

@@ -31,7 +31,7 @@ class Plugin:
 
     @property
     def owner(self) -> str:
-        return f"{self.distribution} {self.version}".strip() or "plugins="
+        return f"{self.distribution} {self.version}".strip() or "not installed"
 
     def call(self, **arguments: Any) -> Any:
         """Call this plugin alone: pluggy's own call would end at another plugin's exception."""

@@ -32,7 +32,8 @@ class Units:
         return self.subjects is None and self.clusters is None
 
     def positions(self, rng: np.random.Generator) -> Array:
-        return rng.integers(self.count, size=self.count)
+        """One bootstrap resample of the units. This takes half the time of `rng.integers`."""
+        return (rng.random(self.count) * self.count).astype(np.intp)
 
     def frequencies(self, rng: np.random.Generator) -> Array:
         """The subjects of each entry in one bootstrap resample."""
@@ -75,4 +76,4 @@ def entropy_of(seed: int | None) -> int:
 
 def stream(seed: int, number: int) -> np.random.Generator:
     """Each piece of work has its own stream, so it does not matter who does it or when."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(number,))))

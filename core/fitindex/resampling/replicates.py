@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitindex.arrays import ALL, BLOCK, Array
+from fitindex.arrays import ALL, Array
 from fitindex.bundle.bundle import Bundle, Settings
 from fitindex.bundle.entries import Draw, Entries, Resampled
 from fitindex.bundle.origin import Origin
@@ -99,7 +99,7 @@ class Replicates:
         self.evaluator, self.seed, self.total = evaluator, seed, total
         self.shape = (len(groups), len(study.scored), len(evaluator.plugins))
         self.work = [_work(study, sample, groups, cluster) for sample in study.samples]
-        self.piece = 20 if max(len(sample.y) for sample in study.samples) <= BLOCK else 1
+        self.piece = 20 if max(len(sample.y) for sample in study.samples) <= 50_000 else 1
         self.pieces = -(-total // self.piece)
 
     def __call__(self, number: int) -> Array:

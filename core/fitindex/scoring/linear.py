@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, constant
 from fitindex.errors import InputError, check_choice
-from fitindex.fitting.design import Design, ones
+from fitindex.fitting.design import Design
 from fitindex.fitting.families import FAMILIES, Family, family_for
 from fitindex.fitting.links import LINKS
 from fitindex.fitting.problem import INTERCEPT, Predictor
@@ -37,7 +37,7 @@ def as_predictor(
         intercept = -cuts[0]
     if intercept is not None:
         theta = np.concatenate([np.reshape(intercept, (*theta.shape[:-1], 1)), theta], axis=-1)
-        parts = [ones(linear.design.shape[0]), *parts]
+        parts = [constant(1.0, linear.design.shape[0]), *parts]
         names, terms = [INTERCEPT, *names], [INTERCEPT, *terms]
 
     width = len(theta) if theta.ndim == 2 else len(cuts) + 1

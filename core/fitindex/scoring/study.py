@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from fitindex.arrays import BLOCK, Array, thread_map
+from fitindex.arrays import BLOCK, Array, blocks, thread_map
 from fitindex.backend import Tasks
 from fitindex.bundle.bundle import Bundle, Settings
 from fitindex.bundle.pair import Pair, PairedEntries
 from fitindex.errors import InputError
+from fitindex.fitting.problem import INTERCEPT
 from fitindex.inputs.column import Levels
 from fitindex.inputs.outcome import Outcome
 from fitindex.inputs.sample import Sample
@@ -31,7 +32,7 @@ class Study:
     adapters: list[Plugin]
     formulas: dict[str, str]
     by: Levels | None = None
-    _digest: int | None = None
+    _digests: list[int] | None = None
 
     @property
     def samples(self) -> list[Sample]:
@@ -83,29 +84,36 @@ class Study:
 
     @property
     def _large(self) -> bool:
-        return len(self.samples[0].y) > 3 * BLOCK * (1 if self.by is None else len(self.by.labels))
+        return len(self.samples[0].y) > BLOCK * (1 if self.by is None else len(self.by.labels))
 
     def check_unchanged(self) -> None:
         """Results are computed later from the caller's own arrays, which must still be the same."""
-        digest = xxhash.xxh3_64()
-        for values in {id(values): values for values in self._borrowed()}.values():
-            digest.update(
-                np.ascontiguousarray(values.T if values.flags.f_contiguous else values).data
-            )
-        if self._digest not in (None, digest.intdigest()):
+        arrays = [(_identity(values), values) for values in self._borrowed()]
+        distinct = dict(arrays)  # Models share columns.
+        found = thread_map(_digest, list(distinct.values()), worthwhile=self._large)
+        by_identity = dict(zip(distinct, found, strict=True))
+        digests = [by_identity[identity] for identity, _ in arrays]
+        if self._digests not in (None, digests):
             raise InputError("The data has changed since fi.compare was called. Call it again.")
-        self._digest = digest.intdigest()
+        self._digests = digests
 
     def _borrowed(self) -> Iterator[Array]:
         for scored in self.scored.values():
-            yield scored.score
-            yield scored.sample.y
-            predictors = [
-                scored.origin.predictor,
-                scored.fit.problem.predictor if scored.fit else None,
-            ]
-            for predictor in filter(None, predictors):
-                yield from (column for column in predictor.design.dense if column.strides[0])
+            yield from (scored.score, scored.sample.y)
+            fitted = None if scored.fit is None else scored.fit.problem.predictor
+            for predictor in filter(None, (scored.origin.predictor, fitted)):
+                yield from predictor.design.dense[predictor.names[:1] == (INTERCEPT,) :]
+
+
+def _identity(values: Array) -> tuple[Any, ...]:
+    return values.ctypes.data, values.shape, values.strides
+
+
+def _digest(values: Array) -> int:
+    digest = xxhash.xxh3_64()
+    for rows in blocks(len(values), 8 * BLOCK):
+        digest.update(np.ascontiguousarray(values[rows]).data)
+    return digest.intdigest()
 
 
 def _done(tasks: Tasks) -> dict[str, Any]:

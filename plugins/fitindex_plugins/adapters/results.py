@@ -190,7 +190,11 @@ def _outcome(model: Any, kinds: set[str]) -> tuple[str | None, list[Any] | None,
 
 def _penalty(result: Any, kinds: set[str]) -> str:
     own = _lineage(getattr(result, "_results", result))
-    if any(name.startswith(("L1", "Regularized")) for name in own) or "PenalizedMixin" in kinds:
+    if (
+        any(name.startswith(("L1", "Regularized")) for name in own)
+        or "PenalizedMixin" in kinds
+        or getattr(result, "regularized", False)
+    ):
         return "it was fitted with regularisation"
     return "it was fitted with constraints" if hasattr(result, "constraints") else ""
 

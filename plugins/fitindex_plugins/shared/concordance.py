@@ -38,8 +38,8 @@ def _count(bundle: fi.Bundle) -> Concordance:
     def with_squares(
         events: Array, non_events: Array, non_events_below: Array, events_below: Array
     ) -> Any:
-        beaten = non_events_below + non_events / 2
-        beating = n_events - events_below - events / 2
+        beaten = non_events_below + 0.5 * non_events
+        beating = n_events - events_below - 0.5 * events
         squares = events * beaten * beaten, non_events * beating * beating
         return *counts(events, non_events, non_events_below), *squares
 

@@ -25,27 +25,22 @@ def pattern_sums(bundle: fi.Bundle) -> PatternSums:
 
 
 def _sums(bundle: fi.Bundle) -> PatternSums:
-    return PatternSums(*bundle.by_pattern(_terms))
+    *sums, few_events, few_others = bundle.by_pattern(_terms)
+    return PatternSums._make([*sums, few_events + few_others])
 
 
 def _terms(events: Array, non_events: Array, size: Array, p: Array, q: Array) -> Any:
     expected, unexpected = size * p, size * q
-    squared = (events * q - non_events * p) ** 2
+    squared = np.square(events * q - non_events * p)
     pearson = np.fmax(squared / (expected * q), 0)  # 0/0 where a certain prediction is right.
     saturated: Any = 0
-    if (events * non_events).any():
+    if (size > 1).any():
+        squared /= size * size
         saturated = np.fmin(events * np.log(events / size), 0)
         saturated += np.fmin(non_events * np.log(non_events / size), 0)
     one, five = 1 - 1e-9, 5 - 1e-9  # A fitted count of exactly 5 must not fail by rounding.
-    under_five = np.add(expected < five, unexpected < five, dtype=np.int8)
-    return (
-        1,
-        pearson,
-        squared / (size * size),
-        saturated,
-        (expected < one) | (unexpected < one),
-        under_five,
-    )
+    under_one = (expected < one) | (unexpected < one)
+    return 1, pearson, squared, saturated, under_one, expected < five, unexpected < five
 
 
 def pattern_df(bundle: fi.Bundle) -> float:

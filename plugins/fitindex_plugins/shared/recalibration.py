@@ -12,7 +12,9 @@ from fitindex.numerics import LOGIT, Array, margin, maximise
 _CERTAIN = 1e6
 """Stands for an infinite logit. With a positive slope, such a prediction adds nothing if right."""
 
-_BINS = 4096
+_WIDTH = 0.002
+_NARROW = 0.005
+"""The widest bin, in the recalibrated logit, that stands for its subjects to about 1e-10."""
 
 
 def need_other_rows(bundle: fi.Bundle) -> None:
@@ -65,14 +67,19 @@ def recalibrate(bundle: fi.Bundle, *, slope: bool) -> fi.Result:
 
         return at
 
-    start = np.array([0.0, 1.0][: 1 + slope])
-    if bundle.n > 20_000:  # A fit to fine bins leaves about one pass over the rows to do.
-        y, logit, counts = bundle.shared(_binned)
-        rough = maximise(
-            objective(lambda f: [counts @ term for term in f(y, logit)]), start, tolerance=1e-6
-        )
-        start = rough.theta if rough.converged and rough.drift is None else start
-    optimum = maximise(objective(bundle.sum), start, tolerance=min(1e-17 * bundle.n**2, 1e-5))
+    start, tolerance = np.array([0.0, 1.0][: 1 + slope]), min(1e-17 * bundle.n**2, 1e-5)
+    if bundle.values_only:  # The last step settles the value sooner than its standard error.
+        tolerance = 1e-6
+    optimum = None
+    if bundle.n > 20_000:
+        y, logit, counts, width = bundle.shared(_binned)
+        binned = objective(lambda f: [counts @ term for term in f(y, logit)])
+        optimum = maximise(binned, start, tolerance=tolerance)
+        if optimum.converged and optimum.drift is None:
+            start = optimum.theta
+        if width * max(abs(optimum.theta[-1]) * slope, 1) > _NARROW:
+            optimum = None
+    optimum = optimum or maximise(objective(bundle.sum), start, tolerance=tolerance)
     value, information = float(optimum.theta[-1]), optimum.information
     precision = information[-1, -1] - (information[0, 1] ** 2 / information[0, 0] if slope else 0)
     unbounded = (
@@ -88,14 +95,28 @@ def _logit_range(bundle: fi.Bundle) -> list[float]:
     return ends
 
 
-def _binned(bundle: fi.Bundle) -> tuple[Array, Array, Array]:
-    """The outcome, mean logit and size of each narrow bin of one outcome."""
-    low, high = np.clip(bundle.shared(_logit_range), -15, 15).tolist()
-    per_unit = (_BINS - 1) / max(high - low, 1e-9)
+def _binned(bundle: fi.Bundle) -> tuple[Array, Array, Array, float]:
+    """Outcomes, logits and counts of two points a bin that keep its mean and variance; the width.
+
+    On bins of width w, a smooth sum over these points is off by under w^3 / 50 of its third
+    derivative, and by far less where a bin is evenly filled. The width is infinite if any logit
+    lay outside the bins, which then give only a start.
+    """
+    ends = bundle.shared(_logit_range)
+    low, high = np.clip(ends, -40, 40).tolist()
+    bins = int((high - low) / _WIDTH) + 2
+    inside = [low, high] == ends
 
     def place(y: Array, logit: Array) -> Any:
-        return (logit.clip(low, high) - low) * per_unit + _BINS * y, logit.clip(-_CERTAIN, _CERTAIN)
+        position = ((logit if inside else logit.clip(low, high)) - low) * (1 / _WIDTH)
+        whole = np.trunc(position)
+        position -= whole
+        return whole + bins * y, position, position * position
 
-    counts, totals = bundle.sum_by(place, 2 * _BINS)
+    counts, totals, squares = bundle.sum_by(place, 2 * bins)
     held = counts.nonzero()[0]
-    return (held >= _BINS) * 1.0, totals[held] / counts[held], counts[held]
+    counts, mean = counts[held], totals[held] / counts[held]
+    spread = np.sqrt(np.maximum(squares[held] / counts - mean**2, 0))
+    logit = low + _WIDTH * (held % bins + mean + [-spread, spread])
+    y = np.tile((held >= bins) * 1.0, 2)
+    return y, logit.ravel(), np.tile(counts / 2, 2), _WIDTH if inside else math.inf

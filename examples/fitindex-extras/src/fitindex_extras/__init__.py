@@ -1,0 +1,1 @@
+"""An index, a pairwise test and an adapter for fitindex."""
