@@ -74,3 +74,15 @@ def test_points_get_rank_indices_only():
     ranking = fi.Evaluator(indices=["ranking", "n", "null_deviance"]).plugins
     assert {key for key, r in found.items() if r.status == "ok"} == {p.info.key for p in ranking}
     assert found["auc"].value == 0.75 and "points" in found["brier"].note
+
+
+def test_weighted_scores_that_differ_only_in_their_last_bits():
+    rng = np.random.default_rng(0)
+    score = rng.choice([-3.0, -0.0, 0.0, 0.7, 9e9], 250_000) * (
+        1 + rng.integers(999, size=250_000) * 2.0**-52
+    )
+    y, weights = rng.random(250_000) < 0.3, rng.integers(1, 4, 250_000)
+    found = one(fi.Predictions(score, scale="score"), y=y, weights=weights, indices="auc")
+    assert found["auc"].value == pytest.approx(
+        metrics.roc_auc_score(y, score, sample_weight=weights), abs=1e-13
+    )

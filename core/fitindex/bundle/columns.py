@@ -29,7 +29,7 @@ class Columns:
     def __getitem__(self, name: str) -> Array:
         if name not in self._made:
             self._made[name] = column = self._make(name)
-            column.flags.writeable = False
+            column.setflags(write=False)
         return self._made[name]
 
     def _make(self, name: str) -> Any:

@@ -7,8 +7,9 @@ import numpy as np
 
 from fitindex.arrays import BLOCK, Array, Rows, blocks, locked, take
 from fitindex.bundle.columns import Block
+from fitindex.bundle.order import Order
 from fitindex.bundle.queries import Query
-from fitindex.bundle.ranking import Order, Ranking, Tallied, rank
+from fitindex.bundle.ranking import Ranking, Tallied, rank
 from fitindex.caching import cached
 from fitindex.fitting.links import Link
 from fitindex.fitting.problem import class_totals
@@ -96,8 +97,9 @@ class Resampled:
 
     @cached
     def ranking(self) -> Ranking:
-        order = self.source.order
-        return Tallied(order.scores, order.table(self.draw.counts, self.draw.draws), self.link)
+        order, draws = self.source.order, self.draw.draws
+        table = order.table(self.draw.counts) if draws is None else order.table_of_draws(draws)
+        return Tallied(order.scores, table, self.link)
 
     def reduce(self, query: Query) -> Any:
         return query.run(self)

@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from fitindex.arrays import BLOCK, Array, blocks
+from fitindex.arrays import BLOCK, Array, Rows, blocks
 from fitindex.bundle.columns import Block, Singles, Tally
+from fitindex.bundle.order import Order
 from fitindex.caching import cached
 from fitindex.fitting.links import PROBABILITY, Link
 
@@ -24,6 +25,7 @@ class Ranking(ABC):
     link: Link
     before: tuple[float, float] = (0.0, 0.0)
     through = math.inf
+    block = BLOCK
 
     @abstractmethod
     def _spans(self) -> list[slice]:
@@ -87,8 +89,8 @@ class Packed(Ranking):
 
     def _spans(self) -> list[slice]:
         spans, start = [], 0
-        while start + BLOCK < len(self.packed):
-            stop = int(self.packed.searchsorted(self.packed[start + BLOCK] | 1, "right"))
+        while start + self.block < len(self.packed):
+            stop = int(self.packed.searchsorted(self.packed[start + self.block] | 1, "right"))
             spans.append(slice(start, stop))
             start = stop
         return [*spans, slice(start, len(self.packed))] if start < len(self.packed) else spans
@@ -119,7 +121,7 @@ class Packed(Ranking):
         return self._decode(held), below.astype(float), through.astype(float)
 
     def blocks(self) -> Iterator[Block]:
-        for rows in blocks(len(self.packed)):
+        for rows in blocks(len(self.packed), self.block):
             yield Block(self.link, self.packed[rows] & 1, self._decode(self.packed[rows]), None)
 
 
@@ -129,15 +131,18 @@ class Tallied(Ranking):
     def __init__(self, score: Array, table: Array, link: Link) -> None:
         """`table` has a row of non-events and a row of events. Empty scores are left out."""
         self.link, self._score = link, score
-        self._held = np.logical_or(table[0], table[1]).nonzero()[0]
-        held = table if len(self._held) == len(score) else table.take(self._held, axis=1)
-        self.non_events, self.events = held
+        filled = table[0] + table[1] > 0
+        self._held = None if np.count_nonzero(filled) == len(score) else filled.nonzero()[0]
+        self.non_events, self.events = table if self._held is None else table.take(self._held, 1)
+
+    def _scores(self, at: Rows) -> Array:
+        return self._score[at if self._held is None else self._held[at]]
 
     def _spans(self) -> list[slice]:
-        return blocks(len(self._held))
+        return blocks(len(self.events), self.block)
 
     def _tally(self, span: slice, before: tuple[float, float]) -> Tally:
-        score = partial(self._score.take, self._held[span])
+        score = partial(self._scores, span)
         events, non_events = self.events[span], self.non_events[span]
         return Tally(self.link, score, before, events=events, non_events=non_events)
 
@@ -146,51 +151,22 @@ class Tallied(Ranking):
 
     @cached
     def _through(self) -> Array:
-        through: Array = np.append(0.0, (self.non_events + self.events).cumsum())
-        return through
+        through = np.zeros(len(self.events) + 1, self.events.dtype)
+        np.add(self.non_events, self.events, out=through[1:])
+        return through.cumsum(out=through)
 
     def locate(self, ranks: Array) -> tuple[Array, Array, Array]:
-        at = self._through.searchsorted(ranks).clip(1, len(self._held))
-        return self._score[self._held[at - 1]], self._through[at - 1], self._through[at]
+        through = self._through
+        ranks = ranks if through.dtype == float else np.ceil(ranks).astype(through.dtype)
+        at = through.searchsorted(ranks).clip(1, len(self.events))
+        return self._scores(at - 1), through[at - 1] * 1.0, through[at] * 1.0
 
     def blocks(self) -> Iterator[Block]:
         for span in self._spans():
             for y, counts in enumerate((self.non_events[span], self.events[span])):
                 held = np.flatnonzero(counts)
-                score = self._score[self._held[span][held]]
+                score = self._scores(span)[held]
                 yield Block(self.link, np.full(len(held), y), score, counts[held].astype(float))
-
-
-class Order:
-    """Where each entry falls among the distinct scores, for counting them again and again."""
-
-    def __init__(self, y: Array, score: Array) -> None:
-        order = score.argsort()
-        self.scores = score[order].astype(float, copy=False)
-        ranks = np.zeros(len(y), np.intp)
-        rises = self.scores[1:] != self.scores[:-1]
-        ranks[1:] = rises
-        if not rises.all():
-            self.scores = self.scores[np.append(True, rises)]
-        self.cells = np.empty(len(y), np.intp)
-        self.cells[order] = ranks.cumsum(out=ranks)
-        del order, ranks
-        self.cells += y * np.intp(len(self.scores))
-
-    def table(self, counts: Array | None, draws: Array | None = None) -> Array:
-        """Non-events and events at each score: of the entries with their counts, or of draws."""
-        cells = self.cells if draws is None else self.cells.take(draws)
-        return np.bincount(cells, counts, 2 * len(self.scores)).reshape(2, -1)
-
-    def placements(self, counts: Array | None) -> Array:
-        """For each entry, the share of the other class that it is ranked correctly against."""
-        table, shares = self.table(counts), np.empty((2, len(self.scores)))
-        for out, counted in zip(shares, table[::-1], strict=True):
-            through = counted.cumsum()
-            np.multiply(2 * through - counted, 0.5 / through[-1], out=out)
-        np.subtract(1, shares[0], out=shares[0])  # A non-event is right against the events above.
-        placements: Array = shares.ravel()[self.cells]
-        return placements
 
 
 def rank(y: Array, score: Array, counts: Array | None, link: Link) -> Ranking:
@@ -206,9 +182,7 @@ def rank(y: Array, score: Array, counts: Array | None, link: Link) -> Ranking:
             except FloatingPointError:
                 pass
     order = Order(y, score)
-    table = order.table(counts)
-    whole = table.astype(np.int64)
-    return Tallied(order.scores, whole if np.array_equal(whole, table) else table, link)
+    return Tallied(order.scores, order.table(counts), link)
 
 
 def _steps(running: Array) -> Array:

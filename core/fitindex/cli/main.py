@@ -1,6 +1,7 @@
 """The commands."""
 
 import contextlib
+import gc
 import io
 import sys
 from pathlib import Path
@@ -224,6 +225,7 @@ def _start(given: dict[str, Any], columns: Any, *files: str | None) -> tuple[Any
 
 def main() -> None:
     """A user's mistake gets one message and exit code 2."""
+    gc.set_threshold(200_000)  # Start-up makes many objects and little garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -17,6 +17,8 @@ from fitindex.fitting.links import SCALES
 from fitindex.partitioned.partition import Reader, Survey
 
 _ROWS_A_RANGE = 3_000_000
+_BLOCK = 15_000
+"""Dask's workers return every large freed array to the system, so small blocks are faster there."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Range:
 
     def placed(self, before: tuple[float, float], through: float) -> "Range":
         ranking = copy.copy(self.ranking)
-        ranking.before, ranking.through = before, through
+        ranking.before, ranking.through, ranking.block = before, through, _BLOCK
         return Range(ranking, self.totals)
 
     def __sizeof__(self) -> int:

@@ -1,8 +1,9 @@
 """One validated plugin, from whatever object declared it."""
 
+import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import pluggy
@@ -24,10 +25,7 @@ class Plugin:
     distribution: str = ""
     version: str = ""
     problem: str = ""
-
-    def __post_init__(self) -> None:
-        if self.source is not None and "_hook" not in self.__dict__:
-            self.__dict__["_hook"] = _implementations(self.source)[HOOKS[self.kind][1]]
+    hook: Any = field(default=None, compare=False, repr=False)
 
     @property
     def owner(self) -> str:
@@ -35,11 +33,15 @@ class Plugin:
 
     def call(self, **arguments: Any) -> Any:
         """Call this plugin alone: pluggy's own call would end at another plugin's exception."""
-        hook = self.__dict__["_hook"]
-        return hook.function(*[arguments[name] for name in hook.argnames])
+        return self.hook.function(*[arguments[name] for name in self.hook.argnames])
 
-    def __reduce__(self) -> tuple[Callable[..., "Plugin"], tuple[Any, ...]]:
-        return Plugin, tuple(getattr(self, name) for name in self.__dataclass_fields__)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "hook": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.source is not None:
+            vars(self)["hook"] = _implementations(self.source)[HOOKS[self.kind][1]]
 
 
 def plugins_in(source: object, distribution: str = "", version: str = "") -> list[Plugin]:
@@ -62,7 +64,7 @@ def plugins_in(source: object, distribution: str = "", version: str = "") -> lis
             info = hooks[describe].function()
             if not isinstance(info, Info):
                 raise PluginError(f"{describe} must return a fi.Info, not {info!r}.")
-            plugins.append(Plugin(kind, info, source, distribution, version))
+            plugins.append(Plugin(kind, info, source, distribution, version, hook=hooks[work]))
         elif describe in hooks or work in hooks:
             raise PluginError(f"It must implement both {describe} and {work}, with @fi.hookimpl.")
     if not plugins:
@@ -73,21 +75,34 @@ def plugins_in(source: object, distribution: str = "", version: str = "") -> lis
     return plugins
 
 
-def _implementations(source: object) -> dict[str, pluggy.HookImpl]:
-    """Register with pluggy, which checks each hook's arguments against its specification."""
+@functools.cache
+def _validator() -> pluggy.PluginManager:
+    """It holds the specifications, and each plugin only while that one is checked."""
     manager = pluggy.PluginManager("fitindex")
     for spec in (hookspecs.FitIndex, hookspecs.PairwiseTest, hookspecs.ModelAdapter):
         manager.add_hookspecs(spec)
-    plugin = as_hooks(source) if hasattr(source, MARK) else source
-    try:
-        manager.register(plugin)
-    except pluggy.PluginValidationError as error:
-        raise PluginError(" ".join(str(error).split())) from error
+    return manager
+
+
+_validating = threading.Lock()
+
+
+def _implementations(source: object) -> dict[str, pluggy.HookImpl]:
+    """Register with pluggy, which checks each hook's arguments against its specification."""
+    manager, plugin = _validator(), as_hooks(source) if hasattr(source, MARK) else source
+    with _validating:
+        try:
+            manager.register(plugin, "candidate")
+            found = [(c, c.get_hookimpls()[0]) for c in manager.get_hookcallers(plugin) or ()]
+        except pluggy.PluginValidationError as error:
+            raise PluginError(" ".join(str(error).split())) from error
+        finally:
+            manager.unregister(name="candidate")
     hooks = {}
-    for caller in manager.get_hookcallers(plugin) or ():
+    for caller, hook in found:
         if not caller.has_spec():
             raise PluginError(unknown("hook", caller.name, sum(HOOKS.values(), ())))
-        hooks[caller.name] = hook = caller.get_hookimpls()[0]
+        hooks[caller.name] = hook
         if hook.kwargnames:
             raise PluginError(
                 f"{caller.name} must not give {hook.kwargnames[0]!r} a default. "
