@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 import fitindex as fi
 
@@ -21,7 +21,7 @@ def compare(models, n, seed):
     rng = np.random.default_rng(seed)
     x, z = rng.normal(size=(2, n))
     data = {"y": rng.logistic(size=n) < x + 0.6 * z - 0.7, "x": x, "z": z}
-    data |= {"pa": expit(1.1 * x - 0.5), "pb": expit(0.9 * x + 0.7 * z - 0.8)}
+    data |= {"pa": special.expit(1.1 * x - 0.5), "pb": special.expit(0.9 * x + 0.7 * z - 0.8)}
     return fi.compare(models, data, y="y", indices=KEYS)
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -130,6 +131,17 @@ def test_one_seed_gives_one_answer_on_any_number_of_workers(capsys):
     assert_same(first.pairs, second.pairs, rtol=0, atol=0)
     assert first["auc", "p"].lower != result.bootstrap(100, seed=4)["auc", "p"].lower
     assert capsys.readouterr().err == ""
+
+
+def test_work_goes_to_other_processes_unless_it_cannot_travel():
+    lock = threading.Lock()
+    plugins = {
+        False: fi.fit_index(key="pid")(lambda bundle: os.getpid()),
+        True: fi.fit_index(key="pid")(lambda bundle: lock and os.getpid()),
+    }
+    for stays, plugin in plugins.items():
+        result = fi.compare("p", DATA, y="y", indices="pid", plugins=[plugin])
+        assert (result.bootstrap(100, workers=2)["pid", "p"].std_error == 0) == stays
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Needs a pseudo-terminal.")

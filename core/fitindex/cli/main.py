@@ -20,7 +20,7 @@ TITANIC = {
 }
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100})
 @click.version_option(fi.__version__, prog_name="fitindex")
 def cli() -> None:
     """Which of my models fits best, and can I trust that?

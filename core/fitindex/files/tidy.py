@@ -85,17 +85,15 @@ def _one_spelling(labels: list[str]) -> tuple[dict[str, str], list[str]]:
     """Male, male and MALE are one level. Short codes, such as the genotypes AA and Aa, are not."""
     variants: dict[str, list[str]] = {}
     for label in labels:
-        variants.setdefault(" ".join(label.casefold().split()), []).append(label)
+        variants.setdefault(_bare(label).casefold(), []).append(label)
     spelling: dict[str, str] = {}
     merged, apart = [], []
     for key, forms in variants.items():
         if len(forms) > 1:
-            usual = all(
-                f.split() in [g.split() for g in (key, key.upper(), key.title(), key.capitalize())]
-                for f in forms
-            )
+            cases = (key, key.upper(), key.title(), key.capitalize())
+            usual = all(_bare(form) in cases for form in forms)
             if key in _WORDS or (usual and len(key) > 2):
-                spelling |= dict.fromkeys(forms, max(forms))
+                spelling |= dict.fromkeys(forms, max(forms, key=lambda f: (f == _bare(f), f)))
                 merged.append("/".join(sorted(forms)))
             else:
                 apart.append("/".join(sorted(forms)))
@@ -103,3 +101,7 @@ def _one_spelling(labels: list[str]) -> tuple[dict[str, str], list[str]]:
     return spelling, notes + [
         f"{listing(apart, 4)} differ only in case, and were kept apart"
     ] * bool(apart)
+
+
+def _bare(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")

@@ -88,8 +88,8 @@ class Multinomial(Family):
 
     def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
         etas = [design.dot(run) for run in theta.reshape(self.equations, -1)]
-        p: Array = np.exp([_merge_rounding(log_p) for log_p in _log_softmax(etas)])
-        return p.T
+        p: Array = np.exp([_merge_rounding(log_p) for log_p in _log_softmax(etas)]).T
+        return p
 
 
 class Ordinal(Family):

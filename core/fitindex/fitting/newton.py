@@ -25,7 +25,7 @@ def solve(matrix: Array, right: Array) -> Array:
     """Solve a symmetric system whose rows may differ widely in scale, or be dependent."""
     if right.shape in ((1,), (2,)):  # Cramer's rule saves most of the time of a small fit.
         (a, b), (_, d) = matrix.tolist() if len(right) == 2 else ((matrix.item(), 0), (0, 1))
-        (first, second, *_), determinant = [*right.tolist(), 0], a * d - b * b
+        first, second, determinant = right.item(0), right.item(-1), a * d - b * b
         if determinant > 1e-12 * a * d > 0:
             pair = (first * d - second * b) / determinant, (second * a - first * b) / determinant
             return np.array(pair[: len(right)])

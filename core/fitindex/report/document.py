@@ -19,6 +19,8 @@ class Cell(NamedTuple):
     details: Sequence[str] = ()
     best: bool = False
     mark: str = ""
+    typeset: bool = False
+    """Whether it is a plugin's label, whose "chi2" and "R2" may be set as symbols."""
 
     def text(self) -> str:
         """The whole cell on one line."""

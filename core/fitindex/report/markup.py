@@ -10,7 +10,7 @@ _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},
     "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
+    "~": r"$\sim$",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
@@ -32,7 +32,10 @@ def _latex(text: str) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     mark = rf"\textsuperscript{{({cell.mark})}}" if cell.mark else ""
-    return _latex(cell._replace(mark="").text()) + mark
+    text = _latex(cell._replace(mark="").text())
+    if cell.typeset:
+        text = text.replace(" chi2", r" $\chi^2$").replace(" R2", " $R^2$")
+    return text + mark
 
 
 def _sides(grid: Grid) -> list[str]:

@@ -71,7 +71,7 @@ def _row(
     ranked = {merit for merit in merits if merit is not None}
     top = max(ranked) if context.same_rows and len(ranked) > 1 else math.nan
     common = results[0].note if len({result.note for result in results}) == 1 else ""
-    row = [Cell(info.label, mark=document.mark(common))]
+    row = [Cell(info.label, mark=document.mark(common), typeset=True)]
     for model, result, merit in zip(context.models, results, merits, strict=True):
         text = {"ok": number(result.value, places), "undefined": "-", "error": "error"}[
             result.status

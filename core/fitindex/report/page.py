@@ -100,6 +100,8 @@ def _cell(cell: Cell, is_label: bool, split: bool) -> str:
     mark = f" <sup>({cell.mark})</sup>" if cell.mark else ""
     value = f"<b>*{_escape(cell.value)}</b>" if cell.best else _escape(cell.value)
     if is_label:
+        if cell.typeset:
+            value = value.replace(" chi2", " &chi;&sup2;").replace(" R2", " R&sup2;")
         return f'<td class="left">{value}{mark}</td>'
     if split:
         return f'<td>{value}</td><td class="detail">{_escape(" ".join(cell.details))}{mark}</td>'

@@ -149,6 +149,7 @@ def _classification(ax: Any, series: list[tuple[Array, ...]], context: Context) 
         ax.stairs(events, edges, baseline=-others, fill=True, alpha=0.12, color=_style(at)["color"])
         handles.append(ax.stairs(events, edges, linewidth=1.4, **_style(at)))
         ax.stairs(-others, edges, linewidth=1.4, **_style(at))
+    ax.use_sticky_edges = False
     ax.axhline(0, color="0.3", linewidth=0.8)
     ax.axvline(context.cutoff, **_GUIDE)
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):g}%")

@@ -45,7 +45,7 @@ def add_pairs(document: Document, pairs: Sequence[PairResult]) -> None:
             heading += "" if context.by is None else f", {context.by} = {pair.group}"
             sections.setdefault(heading, []).append(
                 [
-                    Cell(pair.info.label, mark=document.mark(result.note)),
+                    Cell(pair.info.label, mark=document.mark(result.note), typeset=True),
                     *_cells(
                         number(result.value, places) or "error",
                         interval(result.lower, result.upper, places),

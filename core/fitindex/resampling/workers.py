@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from fitindex.arrays import cores, one_blas_thread
@@ -49,13 +50,26 @@ def _pieces(work: Callable[[int], Any], count: int, workers: int | None) -> Iter
                 break
     left = range(done + 1, count)
     if left:
-        from joblib import Parallel, delayed
+        # Work that cannot travel, such as a plugin that holds a connection, is finished here.
+        # A fault in the work itself is then raised here too.
+        with suppress(Exception):
+            for result in _on_processes(work, left, processes, each):
+                left = left[1:]
+                yield result
+        with one_blas_thread():
+            yield from map(work, left)
 
-        size = math.ceil(min(0.3 / each, len(left) / processes))
-        batches = (delayed(_batch)(work, left[at : at + size]) for at in range(0, len(left), size))
-        pool = Parallel(processes, return_as="generator", batch_size=1, initializer=_ignore_ctrl_c)
-        for results in pool(batches):
-            yield from results
+
+def _on_processes(
+    work: Callable[[int], Any], numbers: range, processes: int, each: float
+) -> Iterator[Any]:
+    from joblib import Parallel, delayed
+
+    size = math.ceil(min(0.3 / each, len(numbers) / processes))
+    starts = range(0, len(numbers), size)
+    pool = Parallel(processes, return_as="generator", batch_size=1, initializer=_ignore_ctrl_c)
+    for results in pool(delayed(_batch)(work, numbers[at : at + size]) for at in starts):
+        yield from results
 
 
 def _batch(work: Callable[[int], Any], numbers: range) -> list[Any]:

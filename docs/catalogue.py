@@ -1,0 +1,47 @@
+"""Write indices.md from the built-in plugins' metadata and docstrings: python docs/catalogue.py"""
+
+from pathlib import Path
+
+import fitindex as fi
+from fitindex.registry.info import GROUPS
+
+PAGE = Path(__file__).with_name("indices.md")
+HEAD = """\
+# Catalogue of indices
+
+<!-- Written by catalogue.py. Change the plugins' docstrings, and run it again. -->
+
+There are N subjects in K classes: n1 events and n0 non-events if K is 2. y is the outcome, p the
+predicted probability and eta the linear predictor. k counts parameters, with the intercept. L is
+the log-likelihood, L0 the null model's, and G = 2(L - L0). C, D and T count concordant, discordant
+and tied pairs. [The plugin API](plugin-api.md#metadata) explains the needs.
+"""
+
+
+def entry(info):
+    low, high = info.range
+    facts = [
+        "On by default" if info.default else "Off by default",
+        info.direction and f"{info.direction.capitalize()} is better",
+        high - low < float("inf") and f"From {low:g} to {high:g}",
+        "Any number of classes" if info.multiclass else "Two classes",
+        info.needs and "Needs " + ", ".join(f"`{need}`" for need in info.needs),
+        info.options and "Options: " + ", ".join(f"`{k}={v!r}`" for k, v in info.options.items()),
+        info.references and "See " + "; ".join(info.references),
+    ]
+    return f"### `{info.key}`: {info.label}\n\n{info.doc}\n\n{'. '.join(filter(None, facts))}.\n"
+
+
+def catalogue():
+    registry, sections = fi.Registry(autoload=False), {}
+    for plugin in registry.plugins():
+        sections.setdefault(GROUPS[plugin.info.group] + f" (`{plugin.info.group}`)", []).append(
+            plugin.info
+        )
+    sections["Between models"] = [plugin.info for plugin in registry.plugins("pairwise")]
+    parts = [f"## {title}\n\n" + "\n".join(map(entry, infos)) for title, infos in sections.items()]
+    return "\n".join([HEAD, *parts])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(catalogue())

@@ -1,0 +1,109 @@
+"""The README, the manual and the examples say what the code does."""
+
+import ast
+import re
+import runpy
+import shlex
+
+import pytest
+from matplotlib import pyplot
+
+import fitindex as fi
+from fitindex import limits
+from manual import blocks
+from support import ROOT, flat
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = [
+    page
+    for page in PAGES
+    if page.stem != "writing-a-plugin"  # It is followed in an environment of its own.
+    and any(block.language in ("python", "console") for block in blocks(page))
+]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_the_code_runs_and_prints_what_is_shown(page, command, capsys):
+    names, printed = {"__name__": "page"}, ""
+    for block in blocks(page):
+        if block.language == "python":
+            exec(block.code, names)
+            printed = capsys.readouterr().out
+        elif block.language == "text":
+            assert flat(block.code) in flat(printed)
+        elif block.language == "console":
+            for words, expected in block.session():
+                ran = command(*shlex.split(words)[1:])
+                assert ran.code == 0 and flat("\n".join(expected)) in flat(ran.out), ran
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
+
+
+def test_the_catalogue_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "catalogue.py"))
+    assert script["PAGE"].read_text() == script["catalogue"](), "Run python docs/catalogue.py"
+
+
+def test_the_limits_are_stated():
+    stated = re.findall(r"\| ([\d,]+) \|", (ROOT / "docs" / "limits.md").read_text())
+    assert stated == [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("competing_formulas", "cross-validation"),
+        ("several_libraries", "forest against logit"),
+        ("notebook_index", "Cost per subject, difference"),
+    ],
+)
+def test_examples(script, expected, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
+    assert expected in capsys.readouterr().out
+
+
+def imports(path):
+    """The project's modules that a file imports when it runs."""
+    tree = ast.parse(path.read_text("utf-8"))
+    tree.body = [
+        node
+        for node in tree.body
+        if "TYPE_CHECKING" not in ast.dump(getattr(node, "test", tree.body[0]))
+    ]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = (
+                [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+            )
+            yield from (module for module in modules if module.startswith("fitindex"))
+
+
+def test_imports_go_one_way():
+    table = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text(), re.M)
+    layers = {name: at for at, row in enumerate(table) for name in re.findall(r"`(\w+)`", row)}
+    core = ROOT / "core" / "fitindex"
+    for path in set(core.rglob("*.py")) - {core / "__init__.py"}:
+        own = path.relative_to(core).parts[0].removesuffix(".py")
+        for module in set(imports(path)) - {"fitindex"}:
+            package, other = module.split(".")[:2]
+            assert package == "fitindex" and layers[other] <= layers[own], (path, module)
+
+
+def test_built_in_plugins_use_only_the_public_api():
+    for path in (ROOT / "plugins").rglob("*.py"):
+        assert {m for m in imports(path) if not m.startswith("fitindex_plugins")} <= {
+            "fitindex",
+            "fitindex.numerics",
+        }
+        assert not re.search(r"(bundle|pair|patterns)\._", path.read_text("utf-8")), path
+
+
+def test_every_public_name_exists():
+    assert all(getattr(fi, name) for name in fi.__all__)
