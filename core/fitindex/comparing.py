@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fitindex import __version__
 from fitindex.backend import Backend, Tasks
 from fitindex.bundle.bundle import Bundle
 from fitindex.comparison import Comparison
 from fitindex.errors import InputError, check_choice
 from fitindex.evaluator import Evaluator, Options
 from fitindex.findings import Context, Findings, Note
-from fitindex.registry.plugin import Plugin
+from fitindex.registry.plugin import versions
 from fitindex.registry.registry import Names, Registry
 from fitindex.scoring.build import build_study
 from fitindex.scoring.context import LOOKS_FITTED, describe_study, looks_fitted
@@ -133,9 +132,3 @@ def assemble(
     return Comparison(
         Findings(context, infos, cells, evaluator.requested), backend, evaluator, reference
     )
-
-
-def versions(plugins: Iterable[Plugin]) -> dict[str, str]:
-    return {"fitindex": __version__} | {
-        p.distribution: p.version for p in plugins if p.distribution
-    }

@@ -11,6 +11,7 @@ from fitindex.errors import InputError, UnknownKeyError, unknown
 from fitindex.evaluator import Evaluator
 from fitindex.findings import Context, Findings, Note, PairResult, pairs_frame
 from fitindex.inference.pairs import choose_pairs, run_tests
+from fitindex.registry.plugin import versions
 from fitindex.report.document import Document
 from fitindex.report.reportable import Reportable
 from fitindex.result import Result
@@ -142,6 +143,7 @@ class Comparison(Reportable):
         if self._clustered:  # Every analytic test assumes independent rows.
             return list(self._differences)
         tests = run_tests(self._pairs, self._backend, self._evaluator, self._context)
+        self._context.versions.update(versions(self._evaluator.tests))
         replaced = {(p.group, p.info.key, p.model, p.reference) for p in self._differences}
         kept = [p for p in tests if (p.group, p.info.key, p.model, p.reference) not in replaced]
         return [*kept, *self._differences]

@@ -59,7 +59,7 @@ class Evaluator:
     @cached
     def tests(self) -> list[Plugin]:
         """The pairwise tests, which are loaded when first needed."""
-        return [plugin for plugin in self.registry.plugins("pairwise") if plugin.info.default]
+        return self.registry.plugins("pairwise")
 
     def evaluate(self, bundle: Bundle) -> dict[str, Result]:
         """Each index's result, by key."""

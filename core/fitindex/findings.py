@@ -30,7 +30,7 @@ class Context:
     groups: Sequence[Any] = (None,)
     level: float = 0.95
     cutoff: float = 0.5
-    versions: Mapping[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

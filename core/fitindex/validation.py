@@ -10,10 +10,11 @@ import pandas as pd
 
 from fitindex.arrays import ALL, Array
 from fitindex.bundle.checks import check_whole
-from fitindex.comparing import make_evaluator, versions
+from fitindex.comparing import make_evaluator
 from fitindex.errors import InputError, UnknownKeyError, check_choice
 from fitindex.evaluator import Options
 from fitindex.findings import Context, Findings, Note
+from fitindex.registry.plugin import versions
 from fitindex.registry.registry import Names, Registry
 from fitindex.report.document import Document
 from fitindex.report.reportable import Reportable

@@ -211,3 +211,15 @@ def test_many_classes():
 def test_refusals(model, message):
     with pytest.raises(fi.FitIndexError, match=message):
         fi.compare(model)
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.DomainWarning")
+def test_a_link_that_leaves_the_unit_interval_is_refused():
+    fit = smf.glm("y ~ x", d8(), family=Binomial(sm.families.links.Identity())).fit()
+    with pytest.raises(fi.FitIndexError, match="outside"):
+        fi.compare(fit, test=d8(x=5))
+
+
+def test_a_grouped_fit_takes_no_event():
+    with pytest.raises(fi.FitIndexError, match="leave out event"):
+        fi.compare(FITS["two columns"][0](), event=0)

@@ -127,6 +127,10 @@ def test_ambiguity_is_named(tmp_path, content, message):
         read(tmp_path, content)
 
 
+def test_quoted_decimal_commas_make_a_point_a_thousands_separator(tmp_path):
+    assert list(read(tmp_path, 'x,z\n"0,5",1.234\n"1,5",950\n')["z"]) == [1234, 950]
+
+
 def test_an_option_settles_it(tmp_path):
     assert [read(tmp_path, "y;x\n1;1.234\n0;950\n", decimal=mark)["x"][0] for mark in ".,"] == [
         1.234,

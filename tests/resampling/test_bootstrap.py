@@ -71,7 +71,7 @@ def test_training_rows_are_refitted_or_withheld():
         for s in range(150)
     ]
     assert result["entropy", "fit"].std_error == pytest.approx(np.std(fresh), rel=0.2)
-    assert np.isnan(result["entropy", "declared"].lower) and "cannot be refitted" in flat(result)
+    assert np.isnan(result["auc", "declared"].lower) and "cannot be refitted" in flat(result)
     table = result.to_frame().set_index("index")
     assert (
         table.loc[["n", "lr", "aic", "deviance", "hosmer_lemeshow", "pearson", "se"], "lower"]

@@ -36,6 +36,7 @@ class Settings(NamedTuple):
     sampling_weighted: bool = False
     ordered: bool = False
     values_only: bool = False
+    classes: tuple[Any, ...] = (0, 1)
 
 
 class Ties(NamedTuple):
@@ -56,6 +57,8 @@ class Bundle:
     n: float
     """Subjects. Sampling weights are scaled to add up to the number of subjects."""
     class_counts: tuple[float, ...]
+    classes: tuple[Any, ...]
+    """The outcome's labels, in the order of `class_counts`. Of two, the second is the event."""
     n_classes: int
     n_events: float
     n_non_events: float

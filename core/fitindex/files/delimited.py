@@ -51,8 +51,9 @@ def read_delimited(content: bytes, wishes: Wishes) -> Raw:
             sep=separator,
             usecols=places,
             index_col=False,
-            decimal="," if decimal == "," and separator != "," else ".",
-            dtype=str if separator == ";" and decimal is None else None,
+            decimal="," if decimal == "," else ".",
+            # Where pandas might take a thousands separator for the decimal point, we read the text.
+            dtype=str if (separator, decimal) in ((";", None), (",", ",")) else None,
             keep_default_na=False,
             na_values=["", "NA"],
             skip_blank_lines=False,

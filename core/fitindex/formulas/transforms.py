@@ -4,6 +4,7 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 
 class Marked(NamedTuple):
@@ -47,5 +48,6 @@ def transforms() -> dict[str, Any]:
         "bs": stateful_transform(bs),
         "coded": stateful_transform(coded),
         "sqrt": np.sqrt,
+        "pd": pd,
         "_as_number": as_number,
     }

@@ -89,7 +89,9 @@ class Claim:
     ordinal: bool = False
 
 
-def grouped_outcome(events: str, trials: object) -> Outcome:
+def grouped_outcome(events: str, trials: object, event: object) -> Outcome:
+    if event is not None:
+        raise InputError("With trials the outcome counts the events, so leave out event.")
     name = f"{events} out of {trials if isinstance(trials, str) else 'trials'}"
     return Outcome(name, (0, 1), grouped=True)
 

@@ -105,14 +105,14 @@ def open_partitioned(models: Any, frame: Any, request: Request) -> tuple[Partiti
             request.event,
         )
     else:
-        outcome = grouped_outcome(request.y, request.trials)
+        outcome = grouped_outcome(request.y, request.trials, request.event)
     sampling = request.sampling_weights is not None
     scale = sum(s.subjects for s in surveys) / sum(s.weight for s in surveys) if sampling else 1.0
     study = PartitionedStudy(
         frame,
         replace(reader, outcome=outcome, scale=scale),
         {name: choose_cuts(surveys, name) for name in reader.models},
-        Settings(request.cutoff, request.level, sampling),
+        Settings(request.cutoff, request.level, sampling, classes=outcome.classes),
     )
     context = Context(
         models=list(reader.models),

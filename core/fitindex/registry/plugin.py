@@ -3,11 +3,13 @@
 import functools
 import inspect
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pluggy
 
+from fitindex import __version__
 from fitindex.errors import PluginError, unknown
 from fitindex.registry import hookspecs
 from fitindex.registry.declare import MARK, as_hooks
@@ -42,6 +44,12 @@ class Plugin:
         vars(self).update(state)
         if self.source is not None:
             vars(self)["hook"] = _implementations(self.source)[HOOKS[self.kind][1]]
+
+
+def versions(plugins: Iterable[Plugin]) -> dict[str, str]:
+    """The version of fitindex, and of each distribution that these plugins come from."""
+    installed = {p.distribution: p.version for p in plugins if p.distribution}
+    return {"fitindex": __version__} | installed
 
 
 def plugins_in(source: object, distribution: str = "", version: str = "") -> list[Plugin]:

@@ -114,7 +114,7 @@ def add_details(document: Document, findings: Findings) -> None:
     """The tables behind indices, such as Hosmer-Lemeshow's groups."""
     grids: dict[tuple[Any, ...], Grid] = {}
     for info, group, model, table in _details(findings):
-        header = [str(name).replace("_", " ").capitalize() for name in table.columns]
+        header = [name[:1].upper() + name[1:] for name in map(str, table.columns)]
         grid = grids.setdefault((info.key, *header), Grid(f"{info.label}: table", header))
         where = "" if document.context.by is None else f", {document.context.by} = {group}"
         grid.rows.append(document.short[model] + where)

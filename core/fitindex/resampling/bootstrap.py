@@ -69,7 +69,9 @@ def run_bootstrap(
                 if model in series:
                     refitted = bool(origins[model].seen)
                     result = _interval(result, series[model], context.level, refitted, info.range)
-                    cells[group, info.key, model] = result
+                else:
+                    result = replace(result, std_error=math.nan, lower=math.nan, upper=math.nan)
+                cells[group, info.key, model] = result
             label = replace(info, label=f"{info.label}, difference")
             for model, reference in pairs:
                 if model in series and reference in series:

@@ -47,7 +47,7 @@ def build_study(models: Any, data: Any, request: Request, registry: Registry | N
         claims = [candidate.claim() for candidate in candidates]
         outcome = resolve(source.outcome_name, columns, claims, request.event)
     else:
-        outcome = grouped_outcome(source.outcome_name, request.trials)
+        outcome = grouped_outcome(source.outcome_name, request.trials, request.event)
     by = None if request.by is None else _subgroups(source, request.by)
     for candidate in candidates:
         candidate.prepare(outcome)

@@ -13,7 +13,7 @@ from fitindex.bundle.checks import numbers
 from fitindex.bundle.origin import Origin
 from fitindex.errors import InputError, counted, listing
 from fitindex.fitting.fit import Fit, verify
-from fitindex.fitting.links import PROBABILITY, SCALES
+from fitindex.fitting.links import PROBABILITY, SCALES, Distribution
 from fitindex.fitting.problem import Predictor, Problem
 from fitindex.inputs.adapted import Adapted, Linear
 from fitindex.inputs.models import Predictions
@@ -67,7 +67,10 @@ class Output:
             return Prediction(self.prediction.score[rows], self.prediction.link)
         assert self.predictor is not None and self.theta is not None
         predictor = self.predictor if rows is ALL else self.predictor.take(rows)
-        return Prediction(*predictor.family.on_scale(predictor.predict(self.theta)), predictor)
+        prediction, link = predictor.predict(self.theta), predictor.family.link
+        if not isinstance(link, Distribution) and not (abs(link.p(prediction) - 0.5) <= 0.5).all():
+            raise InputError(f"A model's {link.name} link gives probabilities outside [0, 1] here.")
+        return Prediction(*predictor.family.on_scale(prediction), predictor)
 
 
 class FittedModel(Candidate):

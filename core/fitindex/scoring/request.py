@@ -39,8 +39,6 @@ class Request:
         check_settings(self.cutoff, self.level)
         if self.weights is not None and self.sampling_weights is not None:
             raise InputError("Give weights or sampling_weights, not both.")
-        if self.trials is not None and self.event is not None:
-            raise InputError("With trials the outcome counts the events, so leave out event.")
 
 
 class Adapters:

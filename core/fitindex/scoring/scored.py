@@ -58,8 +58,10 @@ class Scored:
 
 
 def settings_for(sample: Sample, settings: Settings) -> Settings:
-    cutoff, level, _, _, values_only = settings
-    return Settings(cutoff, level, sample.sampling is not None, sample.outcome.ordered, values_only)
+    outcome, weighted = sample.outcome, sample.sampling is not None
+    return settings._replace(
+        sampling_weighted=weighted, ordered=outcome.ordered, classes=outcome.classes
+    )
 
 
 class Candidate:

@@ -21,9 +21,9 @@ def accuracy(bundle: fi.Bundle) -> fi.Result:
         return fi.Result(value)
     shares = [count / bundle.n for count in bundle.class_counts]
     binary = bundle.n_classes == 2
-    names = ["non_event", "event"] if binary else [str(at) for at in range(bundle.n_classes)]
+    names = ["non-event", "event"] if binary else [str(label) for label in bundle.classes]
     columns = zip(names, bundle.shared(class_table).T.tolist(), strict=True)
-    details = {"observed": [name.replace("_", "-") for name in names]}
-    details |= {f"predicted_{name}": column for name, column in columns}
+    details = {"observed": names}
+    details |= {f"predicted {name}": column for name, column in columns}
     null = shares[shares[1] >= bundle.cutoff] if binary else max(shares)
     return fi.Result(value, aside=f"(null {null:.3f})", details=details)

@@ -43,13 +43,13 @@ def hosmer_lemeshow(
     The result's `table` holds the groups.
     """
     found = deciles(bundle, rule, groups)
-    names = ["non_events", "events"] if bundle.n_classes == 2 else range(bundle.n_classes)
+    names = ("non-events", "events") if bundle.n_classes == 2 else bundle.classes
     size = found.observed.sum(axis=0)
     details = {"group": list(range(1, len(size) + 1)), "size": size.tolist()}
     for name, observed, expected in zip(
         names, found.observed.tolist(), found.expected.tolist(), strict=True
     ):
-        details |= {f"observed_{name}": observed, f"expected_{name}": expected}
+        details |= {f"observed {name}": observed, f"expected {name}": expected}
     if math.isnan(found.df):
         return fi.Result(found.statistic, note=UNKNOWN_DF, details=details)
     notes = []
