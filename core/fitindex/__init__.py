@@ -57,7 +57,8 @@ if TYPE_CHECKING:
     from fitindex.registry.registry import Registry
     from fitindex.result import Result
     from fitindex.selection import Stepwise, stepwise
-    from fitindex.validation import Validation, validate
+    from fitindex.validating import validate
+    from fitindex.validation import Validation
 else:
     # Names are imported on first use, so that `fitindex --help` does not wait for pandas.
     _HOMES = {
@@ -78,7 +79,8 @@ else:
         "registry.registry": "Registry",
         "result": "Result",
         "selection": "Stepwise stepwise",
-        "validation": "Validation validate",
+        "validating": "validate",
+        "validation": "Validation",
     }
 
     def __getattr__(name):

@@ -35,10 +35,10 @@ class Comparison(Reportable):
         evaluator: Evaluator,
         reference: str | None,
         differences: Sequence[PairResult] = (),
-        clustered: bool = False,
+        no_tests: str = "",
     ) -> None:
         self._findings, self._backend, self._evaluator = findings, backend, evaluator
-        self._reference, self._differences, self._clustered = reference, differences, clustered
+        self._reference, self._differences, self._no_tests = reference, differences, no_tests
 
     @property
     def _context(self) -> Context:
@@ -99,7 +99,7 @@ class Comparison(Reportable):
         `cluster` is a column whose values are resampled whole. The numbers depend on `seed` and
         not on `workers`. A progress bar shows on a terminal or in a notebook.
         """
-        from fitindex.resampling.bootstrap import run_bootstrap
+        from fitindex.resampling.bootstrap import CLUSTERED, run_bootstrap
 
         findings, differences = run_bootstrap(
             self._study("The bootstrap"),
@@ -112,9 +112,9 @@ class Comparison(Reportable):
             workers=workers,
             progress=progress,
         )
-        clustered = cluster is not None
+        no_tests = "" if cluster is None else CLUSTERED
         result = Comparison(
-            findings, self._backend, self._evaluator, self._reference, differences, clustered
+            findings, self._backend, self._evaluator, self._reference, differences, no_tests
         )
         result._original = self._original
         return result
@@ -140,7 +140,7 @@ class Comparison(Reportable):
 
     @cached
     def _pair_results(self) -> list[PairResult]:
-        if self._clustered:  # Every analytic test assumes independent rows.
+        if self._no_tests:  # Every analytic test assumes independent rows.
             return list(self._differences)
         tests = run_tests(self._pairs, self._backend, self._evaluator, self._context)
         self._context.versions.update(versions(self._evaluator.tests))
@@ -152,13 +152,13 @@ class Comparison(Reportable):
     def _coefficients(self) -> pd.DataFrame:
         from fitindex.inference.coefficients import coefficient_table
 
-        return coefficient_table(self._study("A table of coefficients"))
+        return coefficient_table(self._study("A table of coefficients"), self._no_tests)
 
     @cached
     def _terms(self) -> pd.DataFrame:
         from fitindex.inference.terms import term_table
 
-        return term_table(self._study("A table of terms"))
+        return term_table(self._study("A table of terms"), self._no_tests)
 
     def _study(self, purpose: str) -> Study:
         if not isinstance(self._backend, Study):

@@ -33,7 +33,6 @@ Task = Callable[[], Result]
 _numbers_of = attrgetter(*NUMBERS)
 
 BARE_NAN = "Its formula gives NaN for these rows."
-_POINT_ONLY = "Sampling weights allow point estimates only."
 
 
 class Evaluator:
@@ -92,7 +91,7 @@ class Evaluator:
             if self.on_error == "raise":
                 raise PluginError(note) from error
             return Result(math.nan, status="error", note=note)
-        if bundles[0].sampling_weighted and result.status == "ok":
+        if bundles[0].no_tests or bundles[-1].no_tests:
             return replace(result, **dict.fromkeys(NUMBERS[1:], math.nan))  # type: ignore[arg-type]
         return result
 
@@ -134,8 +133,10 @@ def _check_needs(info: Info, bundle: Bundle) -> None:
         raise Undefined(BINARY_ONLY)
     if "ordered" in needs and not bundle.ordered:
         raise Undefined("Needs three or more ordered classes.")
-    if bundle.sampling_weighted and (info.kind == "test" or "counts" in needs):
-        raise Undefined(_POINT_ONLY)
+    if (bundle.no_tests and info.kind == "test") or (
+        bundle.sampling_weighted and "counts" in needs
+    ):
+        raise Undefined(bundle.no_tests)
     if "probabilities" in needs:
         bundle.link.p(np.empty(0))
     if "fit" in needs:
@@ -161,6 +162,8 @@ def _validated(result: object, info: Info) -> Result:
             raise PluginError("Its note and aside must be text.")
         if result.details and len({len(column) for column in result.details.values()}) > 1:
             raise PluginError("The columns of its details must have one length.")
+        if result.lower > result.upper:
+            raise PluginError("Its interval's lower end is above the upper.")
         if result.p_value < 0 or result.p_value > 1:
             raise PluginError(f"It returned a p-value of {result.p_value}.")
     if math.isnan(result.value):

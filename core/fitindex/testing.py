@@ -11,7 +11,7 @@ import pandas as pd
 
 from fitindex.comparing import compare
 from fitindex.evaluator import BARE_NAN
-from fitindex.inputs.models import Formula
+from fitindex.inputs.models import Formula, Predictions
 from fitindex.registry.plugin import plugins_in
 from fitindex.registry.registry import Registry
 from fitindex.result import NUMBERS, Result
@@ -44,6 +44,8 @@ class _Trial:
     def __init__(self, index: object, options: Mapping[str, Any]) -> None:
         self.registry = Registry() if isinstance(index, str) else Registry([index], autoload=False)
         key = index if isinstance(index, str) else plugins_in(index)[0].info.key
+        if not isinstance(index, str) and plugins_in(index)[0].kind != "index":
+            raise AssertionError("check_index is for indices, not pairwise tests or adapters.")
         (self.plugin,) = self.registry.select(key)
         self.info, self.options = self.plugin.info, {key: options}
         self.failures: dict[str, str] = {}
@@ -65,7 +67,7 @@ class _Trial:
             remedy = (
                 "Correct the value or the range."
                 if "its range" in result.note
-                else "Where it has no value, raise fi.Undefined."
+                else "If it has no value there, raise fi.Undefined."
             )
             self.failures.setdefault(
                 re.sub(r"[-.\d]+", "", result.note), f"On {case}: {result.note} {remedy}"
@@ -124,6 +126,7 @@ def _invariance(trial: _Trial) -> Iterator[str]:
             if not _same(trial(case, model, before), trial(case, model, after, **layout)):
                 yield problem
                 return
+    yield from _scales(trial)
 
 
 def _changes(outcome: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, dict[str, str]]]:
@@ -147,6 +150,17 @@ def _changes(outcome: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, di
     if outcome == "y":
         grouped = data.groupby(["p", "x"])["y"].agg(y="sum", count="size").reset_index()
         yield advice, data, grouped, {"trials": "count"}
+
+
+def _scales(trial: _Trial) -> Iterator[str]:
+    data = _data(300, None)
+    as_logits = trial("logits", Predictions(1.5 * data["x"], scale="logit"), data)
+    as_probabilities = trial("predictions", "p", data)
+    if as_probabilities.status == "ok" and not _same(as_logits, as_probabilities):
+        yield (
+            "Scale: logits and probabilities give two values. `score` and `cuts` are on the "
+            "model's own scale, so use `p`, or take cuts from bundle.locate."
+        )
 
 
 def _direction(trial: _Trial) -> Iterator[str]:

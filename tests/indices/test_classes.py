@@ -146,3 +146,10 @@ def test_an_empty_cell_separates():
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
 def test_two_classes_are_the_binomial(family):
     assert_values(one(fi.Formula("y ~ x", family=family), d8()), D8_VALUES)
+
+
+def test_no_intercept_is_tested_against_equal_shares(titanic):
+    found = one(fi.Formula("pclass ~ 0 + age", family="multinomial"), titanic)
+    assert (found["null_deviance"].value, found["lr"].df) == pytest.approx(
+        (2 * 1046 * np.log(3), 2)
+    )

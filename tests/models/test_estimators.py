@@ -140,3 +140,18 @@ heavy = {"sklearn", "statsmodels", "matplotlib", "dask"}
 print(result["auc", "Own"].value, heavy & set(sys.modules))
 """
     assert python(code) == "0.75 set()\n"
+
+
+def test_a_test_set_is_read_in_the_order_of_the_data():
+    model = LogisticRegression().fit(TRAIN[FEATURES].to_numpy(), TRAIN["y"])
+    swapped = fi.compare(model, TRAIN[["y", "x", "z"]], test=TEST[["z", "y", "x"]], y="y")
+    assert_same(swapped, fi.compare(model, test=TEST[["y", "x", "z"]], y="y"))
+
+
+def test_lightgbm_names_with_spaces():
+    data = TRAIN.rename(columns={"x": "my x"})
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(
+        data[["my x"]], data["y"]
+    )
+    expected = metrics.log_loss(data["y"], model.predict_proba(data[["my x"]]))
+    assert one(model, data, y="y")["log_loss"].value == pytest.approx(expected)

@@ -216,3 +216,14 @@ def test_each_model_keeps_its_own_rows(titanic):
     assert list(result.matrix.loc["n"]) == [1046, 1309, 1046]
     assert set(zip(result.pairs["model"], result.pairs["reference"], strict=True)) == {("c", "a")}
     assert "*" not in str(result)
+
+
+def test_a_term_that_handles_missing_values_keeps_its_rows(titanic):
+    text = "survived ~ age.fillna(28) + age.isna()"
+    assert one(text, titanic)["aic"].value == pytest.approx(
+        smf.logit(text, titanic).fit(disp=0).aic
+    )
+
+
+def test_booleans_and_zeros_and_ones_are_one_outcome():
+    assert one("y ~ x", d8(), test=d8().astype({"y": bool}))["auc"].value == 0.75

@@ -223,3 +223,53 @@ def test_a_link_that_leaves_the_unit_interval_is_refused():
 def test_a_grouped_fit_takes_no_event():
     with pytest.raises(fi.FitIndexError, match="leave out event"):
         fi.compare(FITS["two columns"][0](), event=0)
+
+
+def test_other_subjects_with_the_same_labels_and_outcomes():
+    first, second = (
+        simulated(900, seed).groupby("y").head(100).sort_values("y", ignore_index=True)
+        for seed in (0, 1)
+    )
+    arrays = [sm.add_constant(data[["x"]].to_numpy()) for data in (first, second)]
+    fits = [
+        smf.logit("y ~ x", first),
+        sm.Logit(first["y"], sm.add_constant(first[["x"]])),
+        sm.Logit(first["y"].to_numpy(), arrays[0]),
+    ]
+    fits = [model.fit(disp=0) for model in fits]
+    expected = log_loss(second["y"], fits[0].predict(second))
+    for fit, data in zip(fits, [second, second, second[["x"]].to_numpy()], strict=True):
+        assert one(fit, data, y=second["y"])["log_loss"].value == pytest.approx(expected)
+    with pytest.raises(fi.FitIndexError, match="different rows"):
+        fi.compare([fits[0], smf.logit("y ~ z", second).fit(disp=0)])
+    rescaled = smf.logit("y ~ x + z", first.assign(x=first["x"] * 2)).fit(disp=0)
+    assert pair(fi.compare([fits[0], rescaled]), "lr").df == 1
+
+
+def test_a_fit_that_distrusts_its_variances_gets_no_tests():
+    robust = smf.logit("y ~ x", ROWS).fit(
+        disp=0, cov_type="cluster", cov_kwds={"groups": ROWS.index // 5}
+    )
+    for fit in (robust, smf.glm("y ~ x", ROWS, family=Binomial()).fit(scale="X2")):
+        result = fi.compare({"m": fit, "other": FORMULA}, ROWS)
+        assert (
+            result["aic", "m"].value == pytest.approx(robust.aic)
+            and "point estimates" in result.notes[0]
+        )
+        for table in (result.to_frame(), result.coefficients, result.terms):
+            assert table.query("model == 'm'")["p_value"].isna().all()
+        assert result.pairs["p_value"].isna().all()
+    with pytest.raises(fi.FitIndexError, match="GEE"):
+        fi.compare(smf.gee("y ~ x", "g", ROWS, family=Binomial()).fit())
+
+
+def test_an_asymmetric_link_for_the_other_outcome_is_noted():
+    fit = smf.glm(FORMULA, WORDS, family=Binomial(sm.families.links.CLogLog())).fit()
+    assert "other outcome" in fi.compare(fit).notes[0] and not fi.compare(fit, event="no").notes
+
+
+def test_a_test_set_whose_categorical_lacks_a_level():
+    fit = smf.logit(FORMULA, ROWS.astype({"g": "category"})).fit(disp=0)
+    test = ROWS.query("g != 'b'")
+    found = one(fit, test=test.astype({"g": "category"}))
+    assert found["log_loss"].value == pytest.approx(log_loss(test["y"], fit.predict(test)))

@@ -59,6 +59,11 @@ def drifting(bundle):
 
 
 @fi.fit_index
+def fixed_cut(bundle):
+    return bundle.ranked(lambda size: size, cuts=[0.5])[1]
+
+
+@fi.fit_index
 def never(bundle):
     raise fi.Undefined("Never.")
 
@@ -73,6 +78,7 @@ def never(bundle):
         (zero_times_infinity, "0 and 1 it returns NaN"),
         (too_narrow, "outside its range"),
         (backwards, "Direction"),
+        (fixed_cut, "Scale"),
         (drifting, "Determinism"),
         (fi.fit_index(key="local")(lambda bundle: 1.0), "Pickling"),
         (never, "undefined on every"),

@@ -119,6 +119,7 @@ def scale_in_place(y, p):
         (lambda bundle: bundle.mean(lambda y, p: (y - p).sum()), "not elementwise"),
         (lambda bundle: bundle.mean(lambda y, p: y * bundle.p), "not elementwise"),
         (lambda bundle: bundle.ranked(lambda events: events.cumsum()), "not elementwise"),
+        (lambda bundle: bundle.mean(lambda y, eta: eta), "Unknown column 'eta'"),
         (lambda bundle: bundle.mean(lambda y, logp: y * logp), "Did you mean 'log_p'"),
     ],
 )

@@ -158,6 +158,11 @@ def test_a_parquet_folder_goes_through_dask(command, tmp_path):
         ("titanic.csv 'survived ~ age' --show coefs", "table 'coefs'"),
         ("titanic.csv 'survived ~ age' --bootstrap 0", "at least 2"),
         ("titanic.csv 'survived ~ age' --encoding klingon", "klingon"),
+        ("titanic.csv survived '~' age", "in quotes"),
+        ("titanic.csv 'survived = age + fare'", "with ~"),
+        ("titanic.csv 'survived ~ age' --test titanic.csv", "--test-sheet"),
+        ("titanic.csv 'survived ~ age' --format csv -o a.xlsx", "cannot hold"),
+        ("titanic.csv 'survived ~ age' --plot roc=a.png --plot pr=a.png", "same file name"),
         ("titanic.csv 'survived ~ age' --cutoff high", "not a valid float"),
     ],
 )
@@ -176,3 +181,20 @@ print({{"pandas", "numpy", "fitindex_plugins"}} & set(sys.modules))
 """
     output = python(code)
     assert "fitindex compare trial." in output and output.endswith("set()\n")
+
+
+def test_missing_codes_apply_to_a_folder_too(command, tmp_path):
+    data = simulated(100)
+    data.assign(x=[-99, -98, *data["x"][2:]]).to_parquet(tmp_path / "scores", partition_cols=["g"])
+    ran = command("compare", "scores", "x", "--y", "y", "--scale", "score", "--missing", "-99,-98")
+    assert "98 rows used, 2 dropped" in ran.out
+
+
+def test_the_test_set_may_be_another_sheet(command, tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name, rows in [("old", 90), ("new", 40)]:
+            simulated(rows).to_excel(book, sheet_name=name)
+    ran = command(
+        "compare", "a.xlsx", "y ~ x", "--sheet", "old", "--test", "a.xlsx", "--test-sheet", "new"
+    )
+    assert "Test set: 40 rows" in ran.out and "Training set: 90 rows" in ran.out

@@ -120,6 +120,7 @@ def test_genotypes_keep_their_case(tmp_path):
         ("y,x,z\n1,2,3\n0,3\n1,4,5\n", "Line 3 has 2 cells"),
         ('y,x\n1,"1,234"\n0,950\n', "1,234 could have a decimal mark"),
         ("y;x\n1;1.234\n0;950\n", "1.234 could have a decimal mark"),
+        ("y\tx\n1\t86.283\n0\t950\n", "86.283 could have a decimal mark"),
     ],
 )
 def test_ambiguity_is_named(tmp_path, content, message):
@@ -210,3 +211,50 @@ def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):
     data = pd.DataFrame({"site": list("aabb"), "bed": [1, 2, 1, 2], "y": [0, 1, 1, 0]})
     data.set_index(["site", "bed"]).to_excel(tmp_path / "a.xlsx", merge_cells=True, startrow=2)
     assert fi.read(tmp_path / "a.xlsx").to_dict("list") == data.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        [["Total", 9, 30]],
+        [[], ["Source: the clinic"]],
+        [["Total", 9, 30], [], ["Max", 5, 10], ["See page 2"], []],
+    ],
+)
+def test_a_footer_is_passed_over_with_a_note(tmp_path, footer):
+    rows = [["site", "dead", "n"], *([f"s{at}", at % 3, 10] for at in range(11)), ["Max", 1, 10]]
+    pd.DataFrame([[*row, None, None, None][:3] for row in rows + footer]).to_excel(
+        tmp_path / "a.xlsx", header=False, index=False
+    )
+    (tmp_path / "a.csv").write_text("\n".join(",".join(map(str, row)) for row in rows + footer))
+    for name in ("a.xlsx", "a.csv"):
+        data = fi.read(tmp_path / name)
+        assert data.to_numpy().tolist() == rows[1:]
+        assert "Passed over" in fi.compare("dead ~ 1", data, trials="n").notes[0]
+
+
+def test_last_rows_that_are_data_stay(tmp_path):
+    assert len(read(tmp_path, "kind,y,x\nTotal,1,2\nPart,0,3\nPart,0,4\nTotal,1,5\n")) == 4
+    assert len(read(tmp_path, "name,y,x\na,1,2\nb,0,3\nc,0,4\n\nd,1,5\ne,,\n")) == 5
+
+
+def test_the_event_may_be_a_label_or_a_code(tmp_path):
+    data = pd.DataFrame({"a": [0, 1, 1, 1], "b": [1, 2, 2, 9], "p": [0.2, 0.4, 0.6, 0.8]})
+    labels = {"a": {0: "Yes", 1: "No"}, "b": {1: "Alive", 2: "Dead", 9: "Unknown"}}
+    pyreadstat.write_sav(data, tmp_path / "a.sav", variable_value_labels=labels)
+    for missing in ("9", "Unknown"):
+        found = fi.read(tmp_path / "a.sav", missing=missing)
+        assert str(fi.compare("p", found, y="a", event="Yes")).startswith(
+            "Event: a = 0 (Yes). 4 rows"
+        )
+        assert str(fi.compare("p", found, y="b", event=2)).startswith("Event: b = Dead. 3 rows")
+    with pytest.raises(fi.FitIndexError, match="codes 'Yes' as 0"):
+        fi.compare("p", found, y="a")
+
+
+def test_dates_in_a_workbook_are_not_levels(tmp_path):
+    DATA.assign(day=pd.Timestamp("2020") + pd.to_timedelta(DATA["sibsp"], "D")).to_excel(
+        tmp_path / "a.xlsx"
+    )
+    with pytest.raises(fi.FitIndexError, match="holds dates"):
+        fi.compare("survived ~ day", fi.read(tmp_path / "a.xlsx"))

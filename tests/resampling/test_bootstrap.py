@@ -61,6 +61,12 @@ def test_clusters_are_resampled_whole():
     assert result.to_frame()["p_value"].isna().all() and result.pairs["p_value"].isna().all()
 
 
+def test_clusters_withhold_the_tests_of_coefficients():
+    result = fi.compare("y ~ x", DATA).bootstrap(5, seed=1, cluster="z")
+    assert result.coefficients[["std_error", "p_value", "lower"]].isna().all(axis=None)
+    assert "independent rows" in result.terms["note"][0]
+
+
 def test_training_rows_are_refitted_or_withheld():
     models = {"fit": "y ~ x + z", "declared": fi.Predictions("p", n_params=3)}
     result = fi.compare(models, DATA).bootstrap(300, seed=1)

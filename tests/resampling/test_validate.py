@@ -4,7 +4,7 @@ import statsmodels.formula.api as smf
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import fitindex as fi
@@ -132,3 +132,40 @@ def test_a_fold_that_cannot_be_scored_is_reported():
 def test_refusals(model, arguments, message):
     with pytest.raises(fi.FitIndexError, match=message):
         fi.validate(model, DATA, **arguments)
+
+
+def test_small_folds_do_not_bias_the_calibration_slope():
+    data = simulated(100).assign(site=np.arange(100) % 10)
+    held = cross_val_predict(
+        LogisticRegression(C=np.inf, tol=1e-10),
+        data[["x", "z"]],
+        data["y"],
+        groups=data["site"],
+        cv=LeaveOneGroupOut(),
+        method="decision_function",
+    )
+    expected = smf.logit("y ~ held", data.assign(held=held)).fit(disp=0).params["held"]
+    result = fi.validate({"m": "y ~ x + z"}, data, cluster="site", repeats=1)
+    assert (
+        result["calibration_slope", "m"].value == pytest.approx(expected, rel=1e-5) and expected < 1
+    )
+
+
+def test_grouped_weighted_and_many_class_data():
+    grouped = (
+        simulated(600, decimals=0).groupby(["x", "z"])["y"].agg(y="sum", n="size").reset_index()
+    )
+    rows = fi.validate("y ~ x + z", simulated(600, decimals=0), seed=1).matrix
+    np.testing.assert_allclose(
+        fi.validate("y ~ x + z", grouped, trials="n", seed=1).matrix, rows, atol=0.02
+    )
+    for model, arguments in [
+        (fi.Formula("y ~ 0 + x", offset="z"), {"sampling_weights": "p"}),
+        (fi.Formula("g ~ x", family="multinomial"), {}),
+    ]:
+        table = (
+            fi.validate(model, DATA, repeats=1, seed=1, on_error="raise", **arguments)
+            .to_frame()
+            .set_index("index")
+        )
+        assert 0 < table["corrected"]["brier"] - table["apparent"]["brier"] < 0.02

@@ -12,7 +12,7 @@ from fitindex.bundle import checks
 from fitindex.bundle.columns import Block, Groups, Tally
 from fitindex.bundle.elementwise import Function, arguments, outputs
 from fitindex.bundle.entries import Entries, Resampled
-from fitindex.bundle.origin import Origin
+from fitindex.bundle.origin import SAMPLING_WEIGHTS, Origin
 from fitindex.bundle.patterns import PatternCounts, Patterns, count_patterns
 from fitindex.bundle.queries import Locate, Ranked, Store, Sum, SumBy, unwrap
 from fitindex.caching import cached
@@ -72,6 +72,8 @@ class Bundle:
     """True unless the model is known to have been fitted on these rows."""
     is_fit: bool
     """True for a converged, unpenalised maximum-likelihood fit to exactly these rows."""
+    no_tests: str
+    """If not empty, why the evaluator will keep only point estimates."""
     _store: Store
     _origin: Origin
     _settings: Settings
@@ -115,6 +117,7 @@ class Bundle:
             n_non_events=counts[0],
             n_events=counts[1],
             new_data=not origin.seen,
+            no_tests=SAMPLING_WEIGHTS if settings.sampling_weighted else origin.no_tests,
             is_fit=origin.n_params is not None,
         )
 
@@ -152,6 +155,8 @@ class Bundle:
         """
         self._need_two_classes()
         cuts = None if cuts is None else np.asarray(cuts, float)
+        if cuts is not None and not (cuts[1:] >= cuts[:-1]).all():
+            raise ValueError("cuts must be in ascending order.")
         return unwrap(self._store.reduce(Ranked(f, arguments(f, Tally), largest, cuts)))
 
     def locate(self, ranks: Any) -> Ties:

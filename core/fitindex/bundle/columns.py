@@ -13,8 +13,6 @@ class Columns:
     """A block of scores. Subclasses add what is known of the subjects at each."""
 
     names: ClassVar[tuple[str, ...]] = ("score", "p", "q", "log_p", "log_q", "logit")
-    unnamed: ClassVar[tuple[str, ...]] = ()
-    """What a function's first parameters receive if they are called something else."""
 
     counts: Array | None = None
     """What each entry is multiplied by in a sum."""
@@ -44,7 +42,6 @@ class Block(Columns):
     """Entries: an outcome and a score each, standing for `counts` subjects."""
 
     names = ("y", *Columns.names, "log_lik")
-    unnamed: ClassVar[tuple[str, ...]] = ("y", "p")
 
     def __init__(self, link: Link, y: Array, score: Array, counts: Array | None) -> None:
         super().__init__(link, lambda: score.astype(float, copy=False).view(), y=y)
@@ -67,7 +64,6 @@ class PairBlock(Block):
     names = tuple(
         prefix + name for prefix in ("", "reference_") for name in (*Block.names, "placement")
     )
-    unnamed = ("y", "p", "reference_p")
 
     def __init__(self, model: Block, reference: Block, placement: Callable[[int], Array]) -> None:
         self.blocks, self.placement = (model, reference), placement
@@ -82,7 +78,6 @@ class Groups(Columns):
     """Groups of subjects who share a prediction. `events` and one other count are given."""
 
     names = (*Columns.names, "events", "non_events", "size")
-    unnamed = ("events", "non_events")
 
     def _make(self, name: str) -> Any:
         if name == "size" and name not in self._known:

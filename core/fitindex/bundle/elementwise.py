@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitindex.arrays import Array, constant
-from fitindex.bundle.columns import Block, Columns, PairBlock
+from fitindex.bundle.columns import Block, Columns, PairBlock, Tally
 from fitindex.errors import PluginError, unknown
 from fitindex.fitting.links import PROBABILITY
 
@@ -58,24 +58,21 @@ def _identity(f: Function) -> object:
 def _names(f: Function, kind: type[Columns]) -> tuple[str, ...]:
     parameters = inspect.signature(f).parameters.values()
     if any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        return kind.unnamed
+        return ("y", "p")
     given = [p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
-    names = []
-    for at, name in enumerate(given):
-        if name not in kind.names:
-            # Only a function that names no columns but the usual ones gets them by position.
-            if (
-                len(given) != len(kind.unnamed)
-                or any(
-                    other in kind.names and other != usual
-                    for other, usual in zip(given, kind.unnamed, strict=True)
-                )
-                or name.startswith("log")
-            ):
-                raise PluginError(unknown("column", name, kind.names))
-            name = kind.unnamed[at]
-        names.append(name)
-    return tuple(names)
+    for name in given:
+        if name not in kind.names and not (kind is Block and _is_plain_pair(given)):
+            raise PluginError(unknown("column", name, kind.names))
+    return tuple(given) if set(given) <= set(kind.names) else ("y", "p")
+
+
+def _is_plain_pair(names: list[str]) -> bool:
+    """f(y, p) may call its arguments anything that does not suggest another column."""
+    taken = {*Block.names, *Tally.names, "eta", "x", "w", "weight", "weights", "offset", "n"}
+    return len(names) == 2 and all(
+        name == usual or not (name in taken or name.startswith("log"))
+        for name, usual in zip(names, "yp", strict=True)
+    )
 
 
 def _probe(kind: type[Columns], names: tuple[str, ...], n_classes: int) -> list[Array]:

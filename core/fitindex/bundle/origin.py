@@ -7,6 +7,7 @@ from fitindex.fitting.fit import Fit
 from fitindex.fitting.problem import Predictor
 
 NOT_A_FIT = "Needs a maximum-likelihood fit to these rows."
+SAMPLING_WEIGHTS = "Sampling weights allow point estimates only."
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Origin:
     reason: str = NOT_A_FIT
     predictor: Predictor | None = None
     fit: Fit | None = None
+    no_tests: str = ""
+    """Why standard errors and tests that assume independent subjects would mislead, if so."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Origin":
@@ -35,4 +38,4 @@ class Origin:
         """Some rows of a fit are not a fit of their own."""
         predictor = None if self.predictor is None else self.predictor.take(rows)
         reason = "A subgroup of a pooled fit is not a fit of its own." if self.seen else self.reason
-        return Origin(self.seen, reason=reason, predictor=predictor)
+        return Origin(self.seen, reason=reason, predictor=predictor, no_tests=self.no_tests)

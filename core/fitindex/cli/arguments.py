@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from fitindex.errors import InputError, check_choice
@@ -19,6 +20,8 @@ def models_from(words: Sequence[str], given: dict[str, Any]) -> dict[str, Formul
     for word in words:
         match = _NAMED.fullmatch(word)
         name, text = (match[1].strip(), match[2].strip()) if match else (word, word)
+        if word in ("~", "+", str(Path.home())) or (match and "~" not in text and " + " in text):
+            raise InputError('Write a formula with ~ and in quotes, as in "died ~ age + sex".')
         if name in texts:
             raise InputError(f"Two models are named {name!r}. Name them: NAME=MODEL.")
         texts[name] = text
@@ -48,7 +51,7 @@ def models_from(words: Sequence[str], given: dict[str, Any]) -> dict[str, Formul
         elif classes and "," in text:
             models[name] = Predictions(text.split(","), classes=classes, **settings[name])
         else:
-            models[name] = Predictions(text, **settings[name])
+            models[name] = Predictions(text.strip("`"), **settings[name])
     if classes and all(model.classes is None for model in models.values()):
         raise InputError(
             "--classes needs --family ordinal or multinomial. For two classes, use --event."

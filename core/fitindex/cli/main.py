@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,10 @@ def demo(save_data: str | None, **given: Any) -> None:
 
     output, data = Output(given), fi.titanic()
     if save_data is not None:
-        with open(save_data, "x", newline="") as file:
-            data.to_csv(file, index=False)
+        path = Path(save_data)
+        if path.exists() or path.suffix != ".csv" or output.path == path:
+            raise fi.InputError("--save-data takes the name of a new file that ends in .csv.")
+        data.to_csv(path, index=False)
     output.emit(fi.compare(TITANIC, data, rows="each"))
 
 
@@ -69,6 +72,7 @@ def plugins() -> None:
     "--n-params", multiple=True, metavar="[NAME=]K", help="Declares a column a fit to these rows."
 )
 @click.option("--test", metavar="FILE", help="Fit on FILE, and score on this file.")
+@click.option("--test-sheet", metavar="NAME", help="The sheet of the test file.")
 @click.option(
     "--rows",
     type=click.Choice(["common", "each"]),
@@ -109,16 +113,22 @@ def compare(file: str, models: tuple[str, ...], **given: Any) -> None:
     """
     from fitindex.cli.arguments import mentioned, models_from
 
-    replicates, address = given.pop("bootstrap"), given.pop("scheduler")
+    replicates, address, test_sheet = (
+        given.pop(o) for o in ("bootstrap", "scheduler", "test_sheet")
+    )
+    if given["test"] == file and test_sheet in (None, given["sheet"]):
+        raise fi.InputError("--test names the rows being fitted. Give other rows, or --test-sheet.")
+    if address is not None and given["missing"]:
+        raise fi.InputError("--missing is not available with --scheduler. Recode the files first.")
+    plain = given["rows"] == "common" and not (
+        replicates or any(given[o] for o in ("by", "test", "missing"))
+    )
     output, read = _start(given, mentioned(models, given), file, given["test"])
     resampling = {name: given.pop(name) for name in ("seed", "cluster", "workers")}
     if replicates is None and resampling["cluster"] is not None:
         raise fi.InputError("--cluster needs --bootstrap N.")
     named = models_from(models, given)
     columns_only = all(isinstance(m, fi.Predictions) and m.classes is None for m in named.values())
-    plain = (
-        replicates is None and not given["by"] and not given["test"] and given["rows"] == "common"
-    )
     with contextlib.ExitStack() as stack:
         if address is not None or (Path(file).is_dir() and columns_only and plain):
             from fitindex.partitioned.opening import connect, read_partitioned
@@ -127,7 +137,7 @@ def compare(file: str, models: tuple[str, ...], **given: Any) -> None:
             data = read_partitioned(file)
         else:
             data = read(file)
-        given["test"] = given["test"] and read(given["test"])
+        given["test"] = given["test"] and read(given["test"], sheet=test_sheet)
         result = fi.compare(named, data, **given)
         output.emit(result if replicates is None else result.bootstrap(replicates, **resampling))
 
@@ -167,6 +177,10 @@ def validate(file: str, models: tuple[str, ...], **given: Any) -> None:
     from fitindex.cli.arguments import mentioned, models_from
 
     output, read = _start(given, mentioned(models, given), file)
+    context = click.get_current_context()
+    for name in ("replicates",) if given["method"] == "cv" else ("folds", "repeats"):
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise fi.InputError(f"--{name} does not go with --method {given['method']}.")
     named = models_from(models, given)
     output.emit(fi.validate(named, read(file), **given))
 
@@ -204,7 +218,9 @@ def stepwise(file: str, blocks: tuple[str, ...], **given: Any) -> None:
     output, read = _start(given, mentioned(blocks, given), file)
     y, method = given.pop("y"), given.pop("method") or ["forward"]
     if y is None:
-        raise fi.InputError("Name the outcome with --y.")
+        raise fi.InputError(
+            'Name the outcome with --y, and give blocks without it, as in "age + sex".'
+        )
     output.emit(
         fi.stepwise(y, blocks, read(file), method=method if method[1:] else method[0], **given)
     )
@@ -220,7 +236,8 @@ def _start(given: dict[str, Any], columns: Any, *files: str | None) -> tuple[Any
         remember(Path(file))
     given["options"] = options_from(given["options"])
     wishes = {name: given.pop(name) for name in ("sheet", "encoding", "decimal", "missing")}
-    return Output(given), lambda path: fi.read(path, columns=columns, **wishes)
+    wishes = {name: wish for name, wish in wishes.items() if wish is not None}
+    return Output(given), partial(fi.read, columns=columns, **wishes)
 
 
 def main() -> None:

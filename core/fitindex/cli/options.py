@@ -73,13 +73,19 @@ reading = _together(
     _option("--sheet", "NAME", "The sheet of a workbook."),
     _option("--encoding", "NAME", "If the text is not UTF-8, UTF-16 or Windows-1252."),
     _option("--decimal", "MARK", "'.' or ',', if the file leaves it open."),
-    _option("--missing", "VALUE", "Another value that means missing, such as -99.", multiple=True),
+    _option(
+        "--missing",
+        "VALUES",
+        "More values that mean missing, such as -99,-98.",
+        multiple=True,
+        callback=listed,
+    ),
 )
 output = _together(
     _option(
         "--show",
         "TABLES",
-        "Of matrix, pairs, coefficients, terms, details and plots.",
+        "Tables to include. compare has matrix, pairs, coefficients, terms, details and plots.",
         multiple=True,
         callback=listed,
     ),

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fitindex.cli.wording import in_shell_terms
-from fitindex.errors import InputError, check_choice
+from fitindex.errors import InputError, check_choice, import_extra
 from fitindex.report import saving
 from fitindex.report.document import Document, printable
 from fitindex.report.formats import PLOTS
@@ -22,6 +22,9 @@ class Output:
         self.format = given.pop("format") or (saving.format_of(self.path) if self.path else "text")
         if self.format == "xlsx" and self.path is None:
             raise InputError("An Excel workbook needs a file: -o report.xlsx.")
+        ending = self.path.suffix.lower() if self.path else ""
+        if ending == ".xlsx" and self.format != "xlsx":
+            raise InputError(f"A file that ends in .xlsx cannot hold --format {self.format}.")
         self.plots = []
         for word in given.pop("plot", ()):
             kind, _, target = word.partition("=")
@@ -31,7 +34,12 @@ class Output:
                     f"--plot takes a .png, .pdf, .svg, .eps or .tiff file, as in {kind}={kind}.pdf."
                 )
             self.plots.append((kind, Path(target).expanduser()))
-        for target in filter(None, [self.path, *(path for _, path in self.plots)]):
+        targets = list(filter(None, [self.path, *(path for _, path in self.plots)]))
+        if len({target.resolve() for target in targets}) < len(targets):
+            raise InputError("Two outputs have the same file name.")
+        if self.plots:
+            import_extra("matplotlib", "plot")
+        for target in targets:
             saving.check_target(target)
 
     def emit(self, result: Any) -> None:

@@ -33,6 +33,8 @@ class Raw:
     untyped: bool = False
     decimal: str | None = None
     notes: dict[str, list[str]] = field(default_factory=dict)
+    footer: str = ""
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
 
 
 def is_filled(cell: object) -> bool:

@@ -15,7 +15,7 @@ from fitindex.files.layout import Raw, Wishes
 from fitindex.files.tidy import tidy
 from fitindex.files.typed import STATISTICAL, read_parquet, read_statistical
 from fitindex.files.workbook import read_workbook
-from fitindex.inputs.table import NAMES, NOTES
+from fitindex.inputs.table import LABELS, NAMES, NOTES
 
 
 def read(
@@ -67,7 +67,12 @@ def read(
             f"Cannot read {'standard input' if str(path) == '-' else path}. {cause}"
         ) from error
     frame = pd.concat(tidied, axis=1) if tidied else pd.DataFrame(index=range(1))
-    frame.attrs = {NOTES: notes, NAMES: raw.names}
+    labels = {name: list(own.items()) for name, own in raw.value_labels.items() if own}
+    frame.attrs = {
+        NOTES: notes | {"": raw.footer} if raw.footer else notes,
+        NAMES: raw.names,
+        LABELS: labels,
+    }
     return frame
 
 

@@ -33,13 +33,16 @@ def tidy(
 ) -> tuple["pd.Series[Any]", list[str]]:
     """The column, and what was done to it that the reader should be told."""
     if column.dtype.kind in "iuf":
-        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
-        hit = column.isin(codes) if len(codes) else np.zeros(1, bool)
+        codes = missing_codes(missing)
+        hit = column.isin(codes) if codes else np.zeros(1, bool)
         return (
             (column.mask(hit), [_read_as_missing(column[hit].unique())])
             if hit.any()
             else (column, [])
         )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        gone = [label for label in column.cat.categories if str(label) in missing]
+        return column.cat.remove_categories(gone), [_read_as_missing(gone)] * bool(gone)
     if not (pd.api.types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)):
         return column, []
     places, found = pd.factorize(column)
@@ -70,6 +73,11 @@ def tidy(
     spelling, remarks = _one_spelling(list(dict.fromkeys(filter(None, labels))))
     cleaned = np.array([*(spelling.get(label or "", label) for label in labels), None], object)
     return pd.Series(cleaned[places]), notes + remarks
+
+
+def missing_codes(missing: Sequence[str]) -> list[float]:
+    """Those of the caller's missing values that are numbers."""
+    return pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna().tolist()
 
 
 def _read_as_missing(tokens: Any) -> str:

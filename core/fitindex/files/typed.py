@@ -8,6 +8,7 @@ import pandas as pd
 
 from fitindex.errors import counted, import_extra, listing, plain
 from fitindex.files.layout import Raw, Wishes
+from fitindex.files.tidy import missing_codes
 
 STATISTICAL = {
     ".sav": "sav",
@@ -38,7 +39,9 @@ def read_statistical(path: Path, wishes: Wishes) -> Raw:
     raw = Raw([], names)
     for name in wanted:
         column, notes = frame[name], raw.notes.setdefault(name, [])
-        declared = pd.Series(False, column.index)
+        labels = raw.value_labels[name] = meta.variable_value_labels.get(name, {})
+        named = [code for code, label in labels.items() if label in wishes.missing]
+        declared = column.isin([*named, *missing_codes(wishes.missing)])
         for span in meta.missing_ranges.get(name, ()):
             declared |= column.between(span["lo"], span["hi"])
         if declared.any():
@@ -50,9 +53,7 @@ def read_statistical(path: Path, wishes: Wishes) -> Raw:
         if column.dtype.kind == "O" and (blank := (column.astype(str).str.strip() == "").sum()):
             notes.append(f"blank text in {counted(blank, 'row')} was read as missing")
         ordinal = meta.variable_measure.get(name) == "ordinal"
-        raw.columns.append(
-            (name, _labelled(column, meta.variable_value_labels.get(name, {}), ordinal, notes))
-        )
+        raw.columns.append((name, _labelled(column, labels, ordinal, notes)))
     return raw
 
 
@@ -67,9 +68,8 @@ def _labelled(
     if set(codes) <= {0, 1} or len(bare) == len(codes):
         return column
     if bare:
-        notes.append(
-            f"{listing(bare, 3)} has no label, so it was read as numbers; C() makes it categories"
-        )
+        some = listing(f"{plain(code)} = {labels[code]}" for code in codes if code in labels)
+        notes.append(f"only some values have labels ({some}), so all were read as numbers")
         return column
     texts = [labels[code] for code in codes]
     texts = [

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fitindex.errors import InputError, check_choice, import_extra, listing
+from fitindex.files.footer import TAIL, find_footer
 from fitindex.files.layout import PEEK, Raw, Wishes, column_names, find_header, is_filled
 
 
@@ -32,10 +33,13 @@ def read_workbook(path: Path, wishes: Wishes) -> Raw:
     names = column_names(
         [int(c) if isinstance(c, float) and c.is_integer() else c for c in rows[header]]
     )
-    body = [row for row in rows[header + 1 :] if any(map(is_filled, row))]
+    body = rows[header + 1 :]
+    start = max(len(body) - TAIL, len(body) // 2)
+    count, footer = find_footer(body[start:], body[: min(start, PEEK)], len(names) - sheet.start[1])
+    body = [row for row in body[: len(body) - count] if any(map(is_filled, row))]
     columns = [
         (name, pd.Series([None if row[at] == "" else row[at] for row in body]))
         for at, name in enumerate(names)
         if wishes.wanted(name) and at >= sheet.start[1]
     ]
-    return Raw(columns, names, untyped=True, decimal=wishes.decimal)
+    return Raw(columns, names, untyped=True, decimal=wishes.decimal, footer=footer)

@@ -74,7 +74,7 @@ class Multinomial(Family):
         self, slab: Slab, y: Array, counts: Array | None, offset: Array | None, theta: Array
     ) -> tuple[Any, ...]:
         size, weights = self.equations, np.ones(len(y)) if counts is None else counts
-        log_p = _log_softmax([slab.dot(run) for run in theta.reshape(size, -1)])
+        log_p = _log_softmax([slab.dot(run) for run in np.split(theta, size)])
         p = np.exp(log_p[1:])
         residuals = ((y == np.arange(1, size + 1)[:, None]) - p) * weights
         information = np.empty((size, slab.width, size, slab.width))
@@ -84,10 +84,10 @@ class Multinomial(Family):
                 gram = slab.gram(share * (1 - p[a])) if a == b else -slab.gram(share * p[b])
                 information[a, :, b] = information[b, :, a] = gram
         height = weights @ log_p[y, np.arange(len(y))]
-        return height, slab.tdot(residuals.T).T.ravel(), information.reshape(len(theta), -1)
+        return height, slab.tdot(residuals.T).T.ravel(), information.reshape(theta.shape * 2)
 
     def predict(self, design: Design, offset: Array | None, theta: Array) -> Array:
-        etas = [design.dot(run) for run in theta.reshape(self.equations, -1)]
+        etas = [design.dot(run) for run in np.split(theta, self.equations)]
         p: Array = np.exp([_merge_rounding(log_p) for log_p in _log_softmax(etas)]).T
         return p
 
@@ -106,7 +106,8 @@ class Ordinal(Family):
 
     def _between(self, low: Array, high: Array) -> Array:
         link = self.link
-        return np.where(low > 0, link.q(low) - link.q(high), link.p(high) - link.p(low))
+        p: Array = np.where(low > 0, link.q(low) - link.q(high), link.p(high) - link.p(low))
+        return p
 
     def terms(
         self, slab: Slab, y: Array, counts: Array | None, offset: Array | None, theta: Array

@@ -65,7 +65,7 @@ class Fit:
         """A mask of the columns to blame for separation."""
         predictor = self.problem.predictor
         runs = self.free[: len(self.free) - predictor.family.extras]
-        free = np.asarray(runs.reshape(predictor.family.equations, -1).any(axis=0))
+        free = np.asarray(np.any(np.split(runs, predictor.family.equations), axis=0))
         if self.separated and self.prediction.ndim == 1:
             lone = lone_separators(predictor.design, self.problem.y)
             return lone if lone.any() else free

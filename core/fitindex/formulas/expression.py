@@ -14,6 +14,7 @@ from fitindex.formulas.transforms import transforms
 from fitindex.inputs.column import Levels
 from fitindex.inputs.table import Table
 
+_FOR_MISSING = re.compile(r"\b(fillna|isna|isnull|notna|notnull|isnan|nan_to_num)\(")
 _FROM_R = {
     "factor": "C(column)",
     "as.factor": "C(column)",
@@ -30,6 +31,7 @@ class Expression:
     def __init__(self, factor: Factor, table: Table) -> None:
         self.text, self.is_name = factor
         self.columns = [factor.text]
+        self.takes_missing = not self.is_name and bool(_FOR_MISSING.search(self.text))
         if not self.is_name:
             finder = _Columns(table)
             try:

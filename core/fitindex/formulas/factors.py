@@ -18,6 +18,7 @@ from fitindex.inputs.table import Table
 Values = dict[str, Array] | Levels
 
 _NUMBER_LIKE = re.compile(r"[\s<>=~$€£(+\-\u2212]*[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?\s*[%)$€£]?\s*")
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b")
 
 
 class Coding(NamedTuple):
@@ -49,7 +50,19 @@ class Learnt:
             values = values.observed()
             self.labels = values.labels
             _check_levels(self.text, values, n_subjects)
+        elif "==" in self.text or "!=" in self.text:
+            self._check_comparison(table, values)
         self.values = values
+
+    def _check_comparison(self, table: Table, values: dict[str, Array]) -> None:
+        """A comparison with a level that does not exist is a slip, not a constant predictor."""
+        for name in self.expression.columns:
+            column = table.column(name)
+            if isinstance(column, Levels) and not any(map(np.ptp, values.values())):
+                raise InputError(
+                    f"{self.text!r} is the same in every row. "
+                    f"The values of {name!r} are {listing(column.observed().labels)}."
+                )
 
     def apply(self, table: Table) -> Values:
         """The factor on other rows."""
@@ -97,7 +110,10 @@ class Learnt:
             frame = contrasts.get_coding_matrix(list(self.labels), reduced_rank=True)
             pattern = contrasts.get_factor_format(list(self.labels), reduced_rank=True)
         except Exception as error:
-            raise InputError(f"The contrasts of {self.text!r} fail. {describe(error)}") from error
+            raise InputError(
+                f"The contrasts of {self.text!r} do not fit its levels, {listing(self.labels)}. "
+                f"{describe(error)}"
+            ) from error
         matrix = frame.to_numpy(float)
         base = [str(label) for label, row in zip(self.labels, matrix, strict=True) if not row.any()]
         names = [pattern.format(name=self.text, field=field) for field in frame.columns]
@@ -156,17 +172,20 @@ def _declared(text: str, marked: Marked) -> Levels:
 def _check_levels(text: str, levels: Levels, n_subjects: float) -> None:
     labels = levels.labels
     if not levels.declared:
-        if isinstance(labels[0], pd.Timestamp | pd.Timedelta) or hasattr(labels[0], "toordinal"):
+        dated = len(labels) > 2 and all(_DATE.match(str(label)) for label in labels[:20])
+        if dated or isinstance(labels[0], pd.Timestamp | pd.Timedelta):
             raise InputError(
-                f"{text!r} holds dates. Turn them into a number, such as days or years."
+                f"{text!r} holds dates. Turn them into a number, or write C({text}) for categories."
             )
         some = labels[:: 1 + len(labels) // 5000] + labels[:20] + labels[-20:]
         words = list(dict.fromkeys(x for x in some if not _NUMBER_LIKE.fullmatch(str(x))))
         codes = len(labels) <= 10 and all(str(label).isdigit() for label in labels)
         if 2 * len(words) <= len(set(some)) and len(labels) > 2 and not codes:
+            odd = [label for label in some if not re.fullmatch(r"-?[\d.]+", str(label))]
             raise InputError(
                 f"{text!r} looks numeric but is text, with values such as "
-                f"{listing(words or labels, 3)}. Correct them, or write C({text}) if they are "
+                f"{listing(words or dict.fromkeys(odd) or labels, 3)}. Correct them, or write "
+                f"C({text}) if they are "
                 "categories."
             )
     if len(labels) > min(limits.LEVELS, max(n_subjects / 2, 50)):

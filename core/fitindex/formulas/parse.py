@@ -45,13 +45,12 @@ def _parse(text: str, others: tuple[str, ...]) -> Parsed:
 
     names = _Quoted()
     hidden = QUOTED.sub(lambda match: match[1] or names.hide(match[2]), text)
+    _check_intent(text, hidden)
     try:
         available = [names.hide(other) if f"`{other}`" in text else other for other in others]
         context = {"__formulaic_variables_available__": available}
         formula: Any = formulaic.Formula(hidden, _context=context)
         left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", formula)
-        if not all(isinstance(side, formulaic.SimpleFormula | None) for side in (left, right)):
-            raise ValueError("'|' is not supported")
     except Exception as error:
         cause = names.restore(str(error).splitlines()[0].rstrip("."))
         raise InputError(
@@ -71,6 +70,19 @@ def _parse(text: str, others: tuple[str, ...]) -> Parsed:
     return Parsed(
         outcomes[0][0] if outcomes else None, tuple(_factors(t, text, names) for t in right)
     )
+
+
+def _check_intent(text: str, hidden: str) -> None:
+    """Refuse what would parse, but not as the model that its writer means."""
+    outer, calls = QUOTED.sub("_", hidden), 1
+    while calls:  # Inside a call or braces it is Python, where these signs have their own meaning.
+        outer, calls = re.subn(r"(?<=\w)\([^()]*\)|\{[^{}]*\}", "_", outer)
+        if not calls and (inner := re.sub(r"(\w\([^()]*)\([^()]*\)", r"\1_", outer)) != outer:
+            outer, calls = inner, 1
+    if re.search(r"\w\s*(\^|\*\*)\s*\d", outer):
+        raise InputError(f"In {text!r} a power of one term is just that term. Write I(x**2).")
+    if "|" in outer:
+        raise InputError(f"The formula {text!r} has '|'. fitindex fits no mixed models.")
 
 
 class _Quoted:

@@ -20,10 +20,11 @@ COLUMNS = [
 ]
 
 
-def coefficient_table(study: Study) -> pd.DataFrame:
+def coefficient_table(study: Study, no_tests: str) -> pd.DataFrame:
+    """`no_tests`, if not empty, is a reason to give estimates alone."""
     study.check_unchanged()
     tables = [
-        _table(scored.fit, study, tests=scored.sample.sampling is None).assign(model=name)
+        _table(scored.fit, study, no_tests or scored.no_tests).assign(model=name)
         for name, scored in study.scored.items()
         if scored.fit is not None and len(scored.fit.theta)
     ]
@@ -32,7 +33,7 @@ def coefficient_table(study: Study) -> pd.DataFrame:
     )
 
 
-def _table(fit: Fit, study: Study, *, tests: bool) -> pd.DataFrame:
+def _table(fit: Fit, study: Study, no_tests: str) -> pd.DataFrame:
     predictor, classes = fit.problem.predictor, study.outcome.classes
     family, width = predictor.family, predictor.design.width
 
@@ -44,7 +45,8 @@ def _table(fit: Fit, study: Study, *, tests: bool) -> pd.DataFrame:
     has_ratio = spread([name != INTERCEPT for name in names], False).astype(bool)
     aliased = spread(fit.basis.aliased, False).astype(bool)
     theta, free = fit.theta, fit.free
-    covariance = fit.covariance if tests and fit.converged else np.full((len(theta),) * 2, np.nan)
+    withheld = no_tests if fit.converged else "The fit did not converge."
+    covariance = np.full((len(theta),) * 2, np.nan) if withheld else fit.covariance
     if family.name == "multinomial":
         names = [f"{label}: {name}" for label in classes[1:] for name in names]
     elif family.name == "ordinal":
@@ -70,8 +72,6 @@ def _table(fit: Fit, study: Study, *, tests: bool) -> pd.DataFrame:
         ratios = np.exp([estimate, estimate - margin, estimate + margin])
     ratios[:, ~has_ratio | (family.link.name != "logit")] = np.nan
     vif = spread(_inflation(fit), np.nan).astype(float)
-    withheld = "" if tests else "Sampling weights allow point estimates only."
-    withheld = withheld if fit.converged else "The fit did not converge."
     table = pd.DataFrame(
         {
             "term": names,

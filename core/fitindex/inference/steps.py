@@ -41,6 +41,8 @@ def terms_of(
     for block in blocks:
         right = " + ".join(map(quoted, [block] if isinstance(block, str) else block))
         outcome, terms = parse(f"{quoted(y)} ~ {right}", names)
+        if () not in terms:
+            raise InputError("stepwise always fits an intercept, so leave out '0 +' or '- 1'.")
         new = [term for term in terms if all(set(term) != set(old) for old in seen)]
         for term in new:
             if any(set(term) < set(old) for old in seen):

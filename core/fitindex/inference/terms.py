@@ -14,18 +14,14 @@ from fitindex.result import FIELDS, Result, undefined
 from fitindex.scoring.study import Study
 
 
-def term_table(study: Study) -> pd.DataFrame:
+def term_table(study: Study, no_tests: str) -> pd.DataFrame:
     study.check_unchanged()
     rows = []
     for name, scored in study.scored.items():
+        withheld = no_tests or scored.no_tests
         for term in dict.fromkeys(scored.fit.problem.predictor.terms if scored.fit else ()):
             if scored.fit is not None and term != INTERCEPT:
-                weighted = scored.sample.sampling is not None
-                result = (
-                    undefined("Sampling weights allow no test.")
-                    if weighted
-                    else _drop(scored.fit, term)
-                )
+                result = undefined(withheld) if withheld else _drop(scored.fit, term)
                 rows.append((name, term, *fields_of(result)))
     return pd.DataFrame(rows, columns=["model", "term", *FIELDS])
 

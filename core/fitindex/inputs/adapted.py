@@ -34,12 +34,14 @@ class Training:
     """The rows that a model was fitted on, if it keeps them.
 
     `outcome` holds positions in the model's `classes` or, with `trials`, counts of events.
-    `labels` is the pandas index of the rows.
+    `labels` is the pandas index of the rows. `table` is a DataFrame of whatever is known of them,
+    by which they are told from other rows with the same labels and outcomes.
     """
 
     linear: Linear
     outcome: Any
     labels: Any = None
+    table: Any = None
     trials: Any = None
     weights: Any = None
 
@@ -52,7 +54,8 @@ class Adapted:
     is None for a model that is not fitted yet. It receives the columns named in `features`, as a
     DataFrame; if that is None, every column that has no other role. Set `by_position` if it
     reads those by their order. `refit(features, y)` returns a newly fitted copy of the model.
-    `penalty` describes any penalty, which rules out likelihood tests.
+    `penalty` describes any penalty, which rules out likelihood tests. `no_tests` is a reason to
+    give point estimates only, such as a fit that declares its rows dependent.
     """
 
     predict: Callable[[Any], Any] | None
@@ -62,5 +65,10 @@ class Adapted:
     outcome: str | None = None
     ordered: bool = False
     penalty: str = ""
+    no_tests: str = ""
     training: Training | None = None
     refit: Callable[[Any, Any], object] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.features, str):
+            raise TypeError("features must be a list of column names.")

@@ -1,7 +1,7 @@
 """The outcome's values, which of them is the event, and how a model's classes match them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,15 @@ from fitindex.arrays import Array
 from fitindex.errors import InputError, listing, plain
 from fitindex.inputs.column import Levels, sort_key
 
-_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"))
-_TRUTH = {word: truth for pair in _PAIRS for truth, word in enumerate(pair)}
+_TRUTH = {"0": 0, "1": 1, "no": 0, "yes": 1}
+_OPPOSITE = {"0": "1", "false": "true", "no": "yes", "1": "0", "true": "false", "yes": "no"}
 
 
 def spelling(label: Any) -> str:
-    """A label as text, so that 1, 1.0 and "1" are one label, and so are "Yes" and "yes"."""
+    """A label as text, so that 1, 1.0, True and "1" are one label, and so are "Yes" and "yes"."""
     text = str(plain(label))
-    return text.strip().casefold() if text.strip().casefold() in _TRUTH else text
+    word = text.strip().casefold()
+    return {"false": "0", "true": "1"}.get(word, word if word in _TRUTH else text)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Outcome:
     classes: tuple[Any, ...]
     ordered: bool = False
     grouped: bool = False
+    event_label: str = ""
 
     def positions(self, labels: Iterable[Any]) -> list[int | None]:
         """The class number of each label, or None for a label that is no class."""
@@ -74,7 +76,8 @@ class Outcome:
         if self.grouped:
             return f"Events: {self.name}"
         if len(self.classes) == 2:
-            return f"Event: {self.name} = {self.classes[1]}"
+            label = f" ({self.event_label})" if self.event_label else ""
+            return f"Event: {self.name} = {self.classes[1]}{label}"
         joint = " < " if self.ordered else ", "
         return f"Outcome: {self.name} ({joint.join(map(str, self.classes))})"
 
@@ -124,6 +127,32 @@ def resolve(name: str, columns: Sequence[Levels], claims: Sequence[Claim], event
     return _many(name, classes, columns[0], claims)
 
 
+def resolve_labelled(
+    name: str,
+    columns: Sequence[Levels],
+    claims: Sequence[Claim],
+    event: Any,
+    labels: dict[Any, str],
+) -> Outcome:
+    """As `resolve`, for a column with value labels. The event may be a code or a label."""
+    has_codes = all(not isinstance(value, str) for value in columns[0].labels)
+    aliases = (
+        {spelling(v): k for k, v in labels.items()}
+        if has_codes
+        else {spelling(k): v for k, v in labels.items()}
+    )
+    own = {spelling(value) for value in columns[0].labels}
+    if event is not None and spelling(event) not in own:
+        event = aliases.get(spelling(event), event)
+    if event is None and has_codes and _TRUTH.get(spelling(labels.get(0))) == 1:
+        raise InputError(
+            f"The outcome {name!r} codes {labels[0]!r} as 0. Say which is the event, "
+            f"as in event={labels[0]!r}."
+        )
+    outcome = resolve(name, columns, claims, event)
+    return replace(outcome, event_label=labels.get(outcome.classes[-1], ""))
+
+
 def _distinct(labels: Iterable[Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for label in labels:
@@ -133,11 +162,9 @@ def _distinct(labels: Iterable[Any]) -> dict[str, Any]:
 
 def _two(name: str, classes: list[Any], column: Levels, event: Any) -> tuple[Any, Any]:
     if len(classes) == 1:
-        word = spelling(classes[0])
-        partner = next((pair[1 - _TRUTH[word]] for pair in _PAIRS if word in pair), None)
-        if partner is not None:
-            kind = type(classes[0])
-            classes.append(partner if kind is str else kind(_TRUTH[partner]))
+        only = classes[0]
+        if (opposite := _OPPOSITE.get(str(only).strip().casefold())) is not None:
+            classes.append(opposite if isinstance(only, str) else type(only)(not only))
         elif len(column.labels) == 2:
             classes = list(column.labels)
     words = [spelling(label) for label in classes]

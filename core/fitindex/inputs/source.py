@@ -28,6 +28,8 @@ class Source:
     trials: Array | None = None
     weights: Array | None = None
     sampling: bool = False
+    witness: pd.DataFrame | None = None
+    """Without a table: what the model that brought these rows knows of them."""
     missing: Missing = field(default_factory=dict)
     used: set[Any] = field(default_factory=set)
     """The columns that were read, for their notes."""

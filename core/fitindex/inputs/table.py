@@ -10,10 +10,10 @@ from fitindex.arrays import ALL, Array, Rows
 from fitindex.errors import InputError, describe, unknown
 from fitindex.inputs.column import Column, Levels, as_column, foreign_series
 
-NOTES = "fitindex_notes"
-"""The key in `DataFrame.attrs` under which `fi.read` leaves its notes on each column."""
-NAMES = "fitindex_names"
-"""The key under which it lists the file's columns, those that it did not read included."""
+# Keys in `DataFrame.attrs`, under which `fi.read` leaves what a table cannot hold.
+NOTES = "fitindex_notes"  # By column, or under "" for the whole file.
+NAMES = "fitindex_names"  # The file's columns, those that were not read included.
+LABELS = "fitindex_labels"  # By column, its (code, value label) pairs.
 
 
 class Table:
@@ -24,6 +24,7 @@ class Table:
         self.labels: pd.Index[Any] | None = None
         self.names: list[Any] = []
         self.notes: Mapping[Any, str] = {}
+        self.value_labels: Mapping[Any, Sequence[tuple[Any, str]]] = {}
         self._columns: dict[Any, Column] = {}
         self._floats: dict[Any, Array] = {}
         self._parent: tuple[Table, Rows] | None = None
@@ -31,7 +32,7 @@ class Table:
             data = self._from_mapping(data)
         if isinstance(data, pd.DataFrame):
             self.labels, self.names = data.index, data.columns.tolist()
-            self.notes = data.attrs.get(NOTES, {})
+            self.notes, self.value_labels = data.attrs.get(NOTES, {}), data.attrs.get(LABELS, {})
         elif isinstance(data, Mapping):
             self.names = list(data)
         elif hasattr(data, "column_names"):

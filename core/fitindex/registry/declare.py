@@ -27,6 +27,7 @@ class Metadata(TypedDict, total=False):
     needs: Sequence[str]
     multiclass: bool
     default: bool
+    by_fold: bool
     order: float
     references: Sequence[str]
 

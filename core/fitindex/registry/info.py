@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal
 
 from fitindex.errors import PluginError, unknown
@@ -43,6 +44,7 @@ class Info:
     needs: tuple[str, ...] = ()
     multiclass: bool = False
     default: bool = True
+    by_fold: bool = False
     order: float = 100
     references: tuple[str, ...] = ()
     doc: str = ""
@@ -63,8 +65,10 @@ class Info:
             problems.append("Give better or target, not both.")
         if self.kind not in KINDS:
             problems.append(unknown("kind", self.kind, KINDS))
-        if len(self.range) != 2 or not self.range[0] < self.range[1]:
-            problems.append("Its range must be (lowest, highest).")
+        if [isinstance(end, Real) for end in self.range] != [True] * 2 or self.range[
+            0
+        ] >= self.range[1]:
+            problems.append("Its range must be (lowest, highest), with math.inf for no bound.")
         if not isinstance(self.group, str) or not isinstance(self.order, int | float):
             problems.append("Its group must be text, and its order a number.")
         if problems:

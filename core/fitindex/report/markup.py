@@ -18,6 +18,8 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     '"': "''",
 }
+_LATEX_HEAD = r"""% Needs \usepackage{booktabs}. With graphicx, wide tables shrink to fit.
+\providecommand{\resizebox}[3]{{#3}}"""
 
 
 def _markdown(text: str) -> str:
@@ -74,7 +76,8 @@ def to_latex(document: Document) -> str:
             else []
         )
         lines += [
-            rf"\noindent{{\footnotesize\begin{{tabular}}{{@{{}}{sides}@{{}}}}",
+            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\footnotesize\begin{{tabular}}{{@{{}}{sides}@{{}}}}",
             r"\toprule",
             " & ".join(map(_latex, grid.header)) + r" \\",
             r"\midrule",
@@ -86,7 +89,7 @@ def to_latex(document: Document) -> str:
                 lines.append(r"\enspace " + " & ".join(map(_latex_cell, row)) + r" \\")
         parts.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}}\par\medskip"]))
     parts.append(_paragraph(document.notes(), r"\footnotesize "))
-    return "\n\n".join(["% Needs \\usepackage{booktabs}", *filter(None, parts)])
+    return "\n\n".join([_LATEX_HEAD, *filter(None, parts)])
 
 
 def _paragraph(lines: list[str], size: str) -> str:

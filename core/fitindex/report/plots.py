@@ -60,7 +60,15 @@ def plot(
     ax.spines[["top", "right"]].set_visible(False)
     handles = _DRAW[kind](ax, list(series.values()), context)
     if len(series) <= _MOST_IN_LEGEND:
-        ax.legend(handles, [_literal(name) for name in series], frameon=False, fontsize="small")
+        # These two fill their axes, and a marker in the legend would pass for an estimate.
+        below = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, -0.13),
+            "ncols": 1 + (max(map(len, series)) < 15) * 2,
+        }
+        place = below if kind in ("classification", "coefficients") else {}
+        names = [_literal(name) for name in series]
+        ax.legend(handles, names, frameon=False, fontsize="small", **place)
     return ax
 
 

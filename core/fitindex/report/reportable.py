@@ -104,6 +104,8 @@ class Reportable(ABC):
         )
         for name in tables:
             check_choice("table", name, self.TABLES)
+        if "plots" in tables and format != "html":
+            raise InputError("Plots go in an HTML report, or in files of their own.")
         return tables
 
     def __repr__(self) -> str:

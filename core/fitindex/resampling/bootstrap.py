@@ -22,6 +22,7 @@ WITHHELD = (
     "No bootstrap intervals: it was fitted on these rows and cannot be refitted, and intervals "
     "from fixed predictions would be too narrow. Give its formula, or score it on new data."
 )
+CLUSTERED = "No test, as it would assume independent rows."
 REFITTED = "Refitted in each replicate, with intervals corrected for the bias that fitting brings."
 DIFFERENCES = (
     "On training rows the interval of a difference is no test of whether added terms matter. "
@@ -89,16 +90,16 @@ def run_bootstrap(
     if any(pair.model in seen or pair.reference in seen for pair in differences):
         notes.append(Note(None, DIFFERENCES))
     if cluster is not None:
-        cells = {place: without_test(result) for place, result in cells.items()}
+        cells = {place: _without_test(result) for place, result in cells.items()}
     context = replace(context, lines=[*context.lines, line], notes=[*context.notes, *notes])
     return replace(findings, context=context, cells=cells), differences
 
 
-def without_test(result: Result) -> Result:
+def _without_test(result: Result) -> Result:
     """With clusters, a p-value that assumes independent rows is withheld."""
     if math.isnan(result.p_value):
         return result
-    note = sentences(result.note, "No p-value, as it would assume independent rows.")
+    note = sentences(result.note, CLUSTERED)
     return replace(result, p_value=math.nan, note=note)
 
 

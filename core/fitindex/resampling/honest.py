@@ -1,11 +1,12 @@
 """Refit models on some subjects and score them on others: cross-validation and optimism."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitindex.arrays import ALL, Array, Rows
+from fitindex.arrays import ALL, Array
 from fitindex.bundle.bundle import Bundle, Settings
 from fitindex.bundle.entries import Entries
 from fitindex.bundle.origin import Origin
@@ -13,11 +14,11 @@ from fitindex.errors import InputError
 from fitindex.evaluator import Evaluator
 from fitindex.inputs.sample import Sample
 from fitindex.resampling.draws import Units, stream
-from fitindex.resampling.values import values_of
+from fitindex.resampling.values import restricted
 from fitindex.scoring.scored import Prediction, Refit, settings_for
 
-Piece = tuple[Array, float, dict[int, str]]
-"""Values by model and index, their weight in the mean, and why any model could not be refitted."""
+Series = dict[str, list[tuple[float, float]]]
+"""For each index, its value in each resample and the weight of that value."""
 
 
 def as_new_data(prediction: Prediction, sample: Sample, settings: Settings) -> Bundle:
@@ -28,8 +29,8 @@ def as_new_data(prediction: Prediction, sample: Sample, settings: Settings) -> B
 
 
 @dataclass(frozen=True)
-class Refitting:
-    """`folds` is None for the bootstrap's optimism. Call it with the number of a resample."""
+class _Refitting:
+    """Call it with a resample's number, for each model's answer or why it has none."""
 
     sample: Sample
     units: Units
@@ -37,43 +38,106 @@ class Refitting:
     evaluator: Evaluator
     settings: Settings
     seed: int
-    folds: int | None
-
-    def __call__(self, number: int) -> Piece:
-        if self.folds is None:
-            drawn, trained = self._some(self.units.frequencies(stream(self.seed, number)))
-            return self._each(
-                drawn,
-                trained,
-                1.0,
-                lambda f: self._values(f(drawn), trained) - self._values(f(ALL), self.sample),
-            )
-        repeat, fold = divmod(number, self.folds)
-        outside, inside = self.units.split(stream(self.seed, repeat), fold, self.folds)
-        held, tested = self._some(inside)
-        weight = (inside if self.sample.sampling is None else inside * self.sample.sampling).sum()
-        return self._each(*self._some(outside), weight, lambda f: self._values(f(held), tested))
 
     def _some(self, subjects: Array) -> tuple[Array, Sample]:
         entries = subjects.nonzero()[0]
-        single = self.sample.subjects is None and self.folds is not None
+        single = self.sample.subjects is None and subjects.max() == 1
         return entries, self.sample.part(entries, None if single else subjects[entries] * 1.0)
 
-    def _values(self, prediction: Prediction, sample: Sample) -> Array:
-        return np.array(values_of(self.evaluator, as_new_data(prediction, sample, self.settings)))
+    def _values(
+        self, prediction: Prediction, sample: Sample, evaluator: Evaluator
+    ) -> dict[str, float]:
+        results = evaluator.evaluate(as_new_data(prediction, sample, self.settings))
+        return {key: result.value for key, result in results.items()}
 
-    def _each(
-        self,
-        entries: Array,
-        sample: Sample,
-        weight: float,
-        measure: Callable[[Callable[[Rows], Prediction]], Array],
-    ) -> Piece:
-        values, failures = np.full((len(self.refits), len(self.evaluator.plugins)), np.nan), {}
-        for at, refit in enumerate(self.refits):
+    def _each(self, work: Callable[[Refit], Any]) -> list[Any]:
+        answers = []
+        for refit in self.refits:
             try:
-                with np.errstate(invalid="ignore"):
-                    values[at] = measure(refit(entries, sample))
+                answers.append(work(refit))
             except InputError as error:
-                failures[at] = str(error)
-        return values, weight, failures
+                answers.append(str(error))
+        return answers
+
+    def _series(self) -> Series:
+        return {plugin.info.key: [] for plugin in self.evaluator.plugins}
+
+
+class Optimism(_Refitting):
+    def __call__(self, number: int) -> list[Any]:
+        drawn, trained = self._some(self.units.frequencies(stream(self.seed, number)))
+
+        def excess(refit: Refit) -> dict[str, float]:
+            predict = refit(drawn, trained)
+            honest = self._values(predict(ALL), self.sample, self.evaluator)
+            flattering = self._values(predict(drawn), trained, self.evaluator)
+            return {key: flattering[key] - value for key, value in honest.items()}
+
+        return self._each(excess)
+
+    def gather(self, answers: Sequence[Any], whole: Prediction) -> Series:
+        """One model's optimism in each resample."""
+        series = self._series()
+        for answer in answers:
+            for key, values in series.items():
+                values.append((np.nan if isinstance(answer, str) else answer[key], 1.0))
+        return series
+
+
+class _Fold(NamedTuple):
+    entries: Array
+    subjects: Array | None
+    prediction: Prediction
+    values: dict[str, float]
+    weight: float
+
+
+@dataclass(frozen=True)
+class CrossValidation(_Refitting):
+    """Most indices are biased in a sample as small as a fold, so a round's folds are pooled.
+
+    Those that compare pairs of subjects are not, and pooling would compare different fits'
+    predictions. They declare `by_fold`, and are averaged over the folds.
+    """
+
+    folds: int
+
+    def _indices(self, *, by_fold: bool) -> Evaluator:
+        infos = [plugin.info for plugin in self.evaluator.plugins]
+        return restricted(self.evaluator, [info.key for info in infos if info.by_fold == by_fold])
+
+    def __call__(self, number: int) -> list[Any]:
+        repeat, fold = divmod(number, self.folds)
+        outside, inside = self.units.split(stream(self.seed, repeat), fold, self.folds)
+        training, (held, tested) = self._some(outside), self._some(inside)
+        weight = (inside if self.sample.sampling is None else inside * self.sample.sampling).sum()
+
+        def hold_out(refit: Refit) -> _Fold:
+            prediction = refit(*training)(held)
+            values = self._values(prediction, tested, self._indices(by_fold=True))
+            bare = prediction._replace(predictor=None)
+            return _Fold(held, tested.subjects, bare, values, float(weight))
+
+        return self._each(hold_out)
+
+    def gather(self, answers: Sequence[Any], whole: Prediction) -> Series:
+        """One model's values in each fold or round. `whole` is its fit to all the rows."""
+        series, pooled = self._series(), self._indices(by_fold=False)
+        for start in range(0, len(answers), self.folds):
+            folds = [a for a in answers[start : start + self.folds] if not isinstance(a, str)]
+            for fold in folds:
+                for key, value in fold.values.items():
+                    series[key].append((value, fold.weight))
+            if folds:
+                entries = np.concatenate([fold.entries for fold in folds])
+                counted = folds[0].subjects is not None
+                subjects = np.concatenate([fold.subjects for fold in folds]) if counted else None
+                prediction = Prediction(
+                    np.concatenate([fold.prediction.score for fold in folds]),
+                    folds[0].prediction.link,
+                    None if whole.predictor is None else whole.predictor.take(entries),
+                )
+                sample = self.sample.part(entries, subjects)
+                for key, value in self._values(prediction, sample, pooled).items():
+                    series[key].append((value, 1.0))
+        return series

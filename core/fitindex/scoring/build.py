@@ -10,7 +10,7 @@ from fitindex.bundle.bundle import Settings
 from fitindex.errors import InputError
 from fitindex.inputs.column import Levels, as_levels
 from fitindex.inputs.models import Formula, Predictions
-from fitindex.inputs.outcome import Outcome, grouped_outcome, resolve
+from fitindex.inputs.outcome import Outcome, grouped_outcome, resolve_labelled
 from fitindex.inputs.sample import Sample, draw_sample, usable
 from fitindex.inputs.source import Missing, Source
 from fitindex.registry.registry import Registry
@@ -45,7 +45,10 @@ def build_study(models: Any, data: Any, request: Request, registry: Registry | N
     ]
     if columns:
         claims = [candidate.claim() for candidate in candidates]
-        outcome = resolve(source.outcome_name, columns, claims, request.event)
+        labels = (
+            dict(source.table.value_labels.get(source.outcome_name, ())) if source.table else {}
+        )
+        outcome = resolve_labelled(source.outcome_name, columns, claims, request.event, labels)
     else:
         outcome = grouped_outcome(source.outcome_name, request.trials, request.event)
     by = None if request.by is None else _subgroups(source, request.by)

@@ -49,7 +49,9 @@ def describe_study(study: Study, by: Any) -> Context:
     for source in dict.fromkeys(s.source for s in (*study.training.values(), *study.samples)):
         if source.table is not None:
             read = source.table.notes.items()
-            notes += [Note(None, text) for column, text in read if column in source.used]
+            notes += [
+                Note(None, text) for column, text in read if column in source.used or not column
+            ]
     groups: list[Any] = [None]
     if study.by is not None:
         held = np.logical_or.reduce(

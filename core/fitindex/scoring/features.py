@@ -21,8 +21,10 @@ def feature_names(model: Adapted, source: Source, name: str) -> list[Any]:
         return [column for column in table.names if column not in source.roles]
     if not table.names:
         raise InputError(f"Model {name!r} matches its features by name, so data must be a table.")
-    spelt = {str(column): column for column in table.names}
-    return [spelt.get(str(feature), feature) for feature in model.features]
+    # LightGBM keeps its features' names with underscores for spaces.
+    spelt = {str(column).replace(" ", "_"): column for column in table.names}
+    spelt |= {str(column): column for column in table.names}
+    return [spelt.get(str(feature), str(feature)) for feature in model.features]
 
 
 def attempt(name: str, verb: str, work: Callable[[], T]) -> T:

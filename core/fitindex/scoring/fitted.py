@@ -33,6 +33,10 @@ UNKNOWN_ROWS = (
     "It cannot be known whether it was trained on these rows. They are treated as new data; "
     "if it has seen them, its values flatter it."
 )
+MIRRORED = (
+    "It was fitted for the other outcome, with a link that is not symmetric. Its coefficients are "
+    "that fit's, negated, and not those of the same link fitted for the event."
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,15 @@ class Output:
     predictor: Predictor | None
     theta: Array | None
     absent: Array | None
+    mirrored: bool = False
 
     @classmethod
     def read(cls, said: Any, model: Adapted, outcome: Outcome, name: str) -> "Output":
         if isinstance(said, Linear):
             predictor, theta = as_predictor(said, model.classes, outcome, name)
-            return cls(None, predictor, theta, incomplete(predictor))
+            given = getattr(said.link, "name", said.link)
+            mirrored = said.family == "binomial" and predictor.family.link.name != given
+            return cls(None, predictor, theta, incomplete(predictor), mirrored)
         link = SCALES[said.scale] if isinstance(said, Predictions) else PROBABILITY
         values = said.values if isinstance(said, Predictions) else said
         values = numbers(values, f"The predictions of model {name!r}")
@@ -165,17 +172,23 @@ class FittedModel(Candidate):
         notes: tuple[str, ...] = ()
         if self.model.by_position and self.features:
             notes += (f"Its features are taken to be {listing(self.features)}, in that order.",)
+        if self.output.mirrored:
+            notes += (MIRRORED,)
         refit = None
         if self.model.refit is not None:
             refit = partial(_refitter, self.name, self.model, sample, self.features, self.adapters)
         if isinstance(verdict, Fit):
             score, link = verdict.problem.predictor.family.on_scale(verdict.prediction)
-            notes += diagnose(verdict, sample.outcome)
-            return Scored(sample, score, link, Origin.of(verdict), ALL, verdict, notes, refit)
-        if self.seen is None and not self.request.refitting:
-            notes += (UNKNOWN_ROWS,)
-        origin = Origin(self.seen, reason=self._why_not(verdict), predictor=predictor)
-        return Scored(sample, score, link, origin, ALL, None, notes, refit)
+            origin, notes = Origin.of(verdict), notes + diagnose(verdict, sample.outcome)
+        else:
+            origin = Origin(self.seen, reason=self._why_not(verdict), predictor=predictor)
+            notes += (UNKNOWN_ROWS,) * (self.seen is None and not self.request.refitting)
+        if origin.seen and self.model.no_tests:
+            origin, notes = (
+                replace(origin, no_tests=self.model.no_tests),
+                (*notes, self.model.no_tests),
+            )
+        return Scored(sample, score, link, origin, ALL, origin.fit, notes, refit)
 
     def _why_not(self, statistic: float | None) -> str:
         if self.seen is False:
@@ -185,10 +198,9 @@ class FittedModel(Candidate):
         if statistic is None:
             return NOT_DECLARED
         return (
-            f"The coefficients do not maximise the likelihood of these rows (score statistic "
-            f"{statistic:.3g}, over 0.01). If it was fitted on them, refit with a "
-            "tighter tolerance "
-            "and more iterations, or give its formula."
+            "The coefficients do not maximise the likelihood of these rows (score statistic "
+            f"{statistic:.3g}, over 0.01). That is as it should be on new data. If it was fitted "
+            "on them, refit with a tighter tolerance and more iterations, or give its formula."
         )
 
 

@@ -52,8 +52,9 @@ class FormulaModel(Candidate):
                 raise InputError(
                     f"Model {self.name!r} has its outcome {factor.text!r} as a predictor."
                 )
-            for name in Expression(factor, table).columns:
-                if (mask := source.missing_in(name)) is not None:
+            expression = Expression(factor, table)
+            for name in expression.columns:
+                if (mask := source.missing_in(name)) is not None and not expression.takes_missing:
                     missing[f"{name} missing"] = mask
         given = self.model.offset
         if given is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fitindex.arrays import ALL, Array, Rows
 from fitindex.bundle.bundle import Bundle, Settings
 from fitindex.bundle.entries import Entries
-from fitindex.bundle.origin import Origin
+from fitindex.bundle.origin import SAMPLING_WEIGHTS, Origin
 from fitindex.errors import InputError
 from fitindex.fitting.fit import Fit
 from fitindex.fitting.links import Link
@@ -43,6 +43,10 @@ class Scored:
     fit: Fit | None = None
     notes: tuple[str, ...] = ()
     refit: Callable[[], Refit] | None = None
+
+    @property
+    def no_tests(self) -> str:
+        return self.origin.no_tests if self.sample.sampling is None else SAMPLING_WEIGHTS
 
     def entries(self) -> Entries:
         return Entries(self.sample.y, self.score[self.rows], self.sample.counts, self.link)

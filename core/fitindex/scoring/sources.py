@@ -25,7 +25,11 @@ def read_sources(models: Mapping[str, Model], data: Any, request: Request) -> tu
     if request.test is None:
         source = _read(models, table, request, request.y)
         return source, source
-    source = _read(models, Table(request.test, "test"), request, request.y)
+    test = Table(request.test, "test")
+    if table is not None:  # A model that reads columns by position expects the order of data.
+        places = {name: at for at, name in enumerate(table.names)}
+        test.names.sort(key=lambda name: places.get(name, len(places)))
+    source = _read(models, test, request, request.y)
     if not any(isinstance(model, Formula) for model in models.values()):
         return source, source
     if table is None:

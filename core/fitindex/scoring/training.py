@@ -1,6 +1,7 @@
 """Find a model's own training rows among the rows being compared."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def own_source(model: Adapted, name: str, table: Table | None = None) -> Source:
     training = model.training
     assert training is not None
     if table is None:
-        source = Source(None, len(training.outcome), training.labels)
+        source = Source(None, len(training.outcome), training.labels, witness=training.table)
     else:
         source = Source(table, table.n_rows, table.labels)
     places = _places(training, source)
@@ -62,6 +63,8 @@ class Homes:
             places = _places(training, source)
             if places is None or not _same_outcomes(model, candidate.name, source, places, outcome):
                 continue
+            if not _same_subjects(model, source, places):
+                continue
             if source is self.first and self.takes_weights:
                 self.takes_weights = False
                 if source.weights is None:
@@ -75,7 +78,9 @@ class Homes:
         if self.first.table is not None and not difference and not self.each:
             return None
         if not self.each:
-            raise candidate.different_rows(difference or "its outcomes differ from theirs")
+            raise candidate.different_rows(
+                difference or "its outcomes or predictors differ from theirs"
+            )
         self.others.append(own_source(model, candidate.name))
         return self.others[-1], None
 
@@ -120,6 +125,44 @@ def _same_outcomes(
     if model.classes is not None:
         own = np.argsort(outcome.columns(model.classes, len(model.classes), name))[own.astype(int)]
     return np.array_equal(own, outcome.code(source.outcome)[held])
+
+
+def _same_subjects(model: Adapted, source: Source, places: Array) -> bool:
+    """Labels and outcomes may agree by design, as in two case-control sets. So compare columns.
+
+    A table must hold the very values that the model was fitted on. Another model's rows need only
+    agree in most of the columns that the two have, since a predictor may have been rescaled.
+    """
+    assert model.training is not None
+    own, table = model.training.table, source.table
+    if own is None:
+        return True
+    if table is None:
+        theirs = pd.DataFrame() if source.witness is None else source.witness
+    elif table.names:
+        theirs = table.features([name for name in model.features or () if name in table.names])
+    else:
+        theirs = pd.DataFrame(table.features(()))
+    held = np.flatnonzero(places >= 0)
+    held = held[:: 1 + len(held) // 100_000]
+    shared = [name for name in own if name in theirs and name != source.outcome_name]
+    if table is not None and not table.names and own.shape[1] != theirs.shape[1]:
+        return True
+    agree = [
+        _equal(own[name].iloc[places[held]], theirs[name].iloc[held])
+        for name in shared
+        if table is not None or own[name].iloc[:: 1 + len(own) // 1000].astype(str).nunique() > 1
+    ]
+    return all(agree) if table is not None else 2 * sum(agree) >= len(agree)
+
+
+def _equal(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
+    if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
+        one, other = (column.to_numpy(float, na_value=np.nan) for column in (first, second))
+        return np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+    return (
+        first.astype(str).reset_index(drop=True).equals(second.astype(str).reset_index(drop=True))
+    )
 
 
 def _same_weights(training: Training, source: Source, places: Array) -> bool:

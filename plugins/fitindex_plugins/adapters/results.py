@@ -36,7 +36,7 @@ def statsmodels(result: Any) -> fi.Adapted | None:
     kinds = _lineage(model)
     if not kinds:
         return None
-    binomial = "GLM" in kinds and "Binomial" in _lineage(model.family)
+    binomial = "GLM" in kinds and "GEE" not in kinds and "Binomial" in _lineage(model.family)
     if not binomial and not kinds & {"Logit", "Probit", "MNLogit", "OrderedModel"}:
         raise fi.InputError(
             f"A statsmodels {type(model).__name__} is not one that fitindex reads: Logit, Probit, "
@@ -47,15 +47,14 @@ def statsmodels(result: Any) -> fi.Adapted | None:
     offset = getattr(model, "offset", None)
     if getattr(model, "exposure", None) is not None:
         offset = model.exposure + (0 if offset is None else offset)
-    spec = _spec(model)
-    named = hasattr(model.data.orig_exog, "columns") and spec is None
-    constants = _constants(model) if spec is None else {}
-    columns = list(model.data.orig_exog.columns) if named else []
+    constants = _constants(model) if _spec(model) is None else {}
+    table, features = _table(model, constants)
     return fi.Adapted(
         predict=partial(_predict, model, linear, constants, offset is not None),
         classes=classes,
-        features=[c for at, c in enumerate(columns) if at not in constants] if named else None,
-        by_position=spec is None and not named,
+        features=features,
+        by_position=features is None and _spec(model) is None,
+        no_tests=_dependence(result),
         outcome=name,
         ordered="OrderedModel" in kinds,
         penalty=_penalty(result, kinds),
@@ -63,6 +62,7 @@ def statsmodels(result: Any) -> fi.Adapted | None:
             linear=linear(design=model.exog, offset=offset),
             outcome=outcome,
             labels=model.data.row_labels,
+            table=table,
             trials=trials,
             weights=weights,
         ),
@@ -199,6 +199,35 @@ def _penalty(result: Any, kinds: set[str]) -> str:
     return "it was fitted with constraints" if hasattr(result, "constraints") else ""
 
 
+def _dependence(result: Any) -> str:
+    """A robust covariance or a fitted scale says that the model's own variances are not trusted."""
+    kind = getattr(result, "cov_type", "nonrobust")
+    if kind in ("nonrobust", None) and getattr(result, "scale", 1) == 1:
+        return ""
+    setting = "a fitted scale" if kind in ("nonrobust", None) else f"cov_type={kind!r}"
+    return (
+        f"It has {setting}, which fitindex's tests would ignore, so it gets point estimates only."
+    )
+
+
+def _table(model: Any, constants: dict[int, float]) -> tuple[Any, list[Any] | None]:
+    """What the model keeps of its training rows, and which of those columns it predicts from."""
+    frame, formula = getattr(model.data, "frame", None), getattr(model, "formula", None)
+    if _spec(model) is None:
+        given = pd.DataFrame(model.data.orig_exog)
+        table = given.iloc[:, [at for at in range(given.shape[1]) if at not in constants]]
+        if hasattr(model.data.orig_exog, "columns"):
+            return table, list(table.columns)
+        return table.set_axis(range(table.shape[1]), axis=1), None
+    if not isinstance(frame, pd.DataFrame) or not isinstance(formula, str):
+        return None, None
+    right, labels = formula.rpartition("~")[2], model.data.row_labels
+    used = [c for c in frame if re.search(rf"(?<![\w.]){re.escape(str(c))}(?![\w(]|=[^=])", right)]
+    if not frame.index.equals(labels):
+        frame = frame.reindex(labels) if frame.index.is_unique else None
+    return (frame if frame is None or frame.columns.is_unique else None), used
+
+
 def _constants(model: Any) -> dict[int, float]:
     """The column that `add_constant` added, which other rows need not bring."""
     at = model.data.const_idx
@@ -243,4 +272,6 @@ def _predict(
 def _patsy(spec: Any, features: pd.DataFrame) -> Any:
     import patsy
 
-    return patsy.dmatrix(spec, features, return_type="dataframe")
+    # patsy refuses a categorical whose levels are not exactly those that it was fitted on.
+    plain = features.astype(dict.fromkeys(features.select_dtypes("category"), object))
+    return patsy.dmatrix(spec, plain, return_type="dataframe")

@@ -15,6 +15,7 @@ from fitindex_plugins.shared.concordance import concordance
     better="higher",
     range=(0, 1),
     needs=["both_classes"],
+    by_fold=True,
     multiclass=True,
     references=[
         "DeLong, DeLong and Clarke-Pearson (1988)",
