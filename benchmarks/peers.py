@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 import rapidstats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from joblib.externals.loky import get_reusable_executor
 from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
@@ -45,10 +47,10 @@ def _matrix(n, count, label, rounds, targets):
         lambda: [rapidstats.metrics.roc_auc(y, p) for p in models.values()],
         rounds=rounds,
     )
-    for peer, time, target in zip(
+    for peer, spent, target in zip(
         (PANEL, "rapidstats, AUC alone"), (theirs, rapid), targets, strict=False
     ):
-        report(f"Default matrix, {count} models x {label}", peer, ours, time, target)
+        report(f"Default matrix, {count} models x {label}", peer, ours, spent, target)
 
 
 def small():
@@ -147,13 +149,17 @@ def delong():
 def optimism():
     text = "survived ~ fare + age + sibsp + parch + sex"
     data = fi.titanic().dropna(subset=["age", "fare"])
-    (ours,) = best_of(
-        lambda: fi.validate(text, data, method="optimism", replicates=2000, seed=1), rounds=3
-    )
-    theirs = _in_r(
-        data, f"library(rms); f <- lrm({text}, d, x=TRUE, y=TRUE)", "validate(f, B=2000)"
-    )
-    report("Optimism, Titanic, 2,000 resamples", "R's rms", ours, theirs, 5)
+    setup = f"library(rms); f <- lrm({text}, d, x=TRUE, y=TRUE)"
+    theirs = _in_r(data, setup, "validate(f, B=2000)")
+    chosen = {"D, Brier and slope": ["somers_d", "brier", "calibration_slope"], "13 indices": None}
+    for label, indices in chosen.items():
+        times = []
+        for _ in range(3):
+            get_reusable_executor().shutdown()  # Each run pays for starting its processes.
+            began = time.perf_counter()
+            fi.validate(text, data, method="optimism", replicates=2000, seed=1, indices=indices)
+            times.append(time.perf_counter() - began)
+        report(f"Optimism, Titanic, 2,000 resamples: {label}", "R's rms", min(times), theirs, 5)
 
 
 def start_up():

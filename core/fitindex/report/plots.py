@@ -161,7 +161,7 @@ def _classification(ax: Any, series: list[tuple[Array, ...]], context: Context) 
     ax.axhline(0, color="0.3", linewidth=0.8)
     ax.axvline(context.cutoff, **_GUIDE)
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):g}%")
-    ax.set_ylabel("Share of subjects: non-events below, events above")
+    ax.set_ylabel("Subjects (events up, non-events down)")
     return handles
 
 

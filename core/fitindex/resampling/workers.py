@@ -11,7 +11,7 @@ from typing import Any
 from fitindex.arrays import cores, one_blas_thread
 from fitindex.bundle.checks import check_whole
 
-_WORTH_PROCESSES = 3.0  # Seconds of work left. Starting the processes takes about one.
+_WORTH_PROCESSES = 1.3  # Seconds of work left. Starting the processes takes about half that.
 
 
 def run_pieces(
