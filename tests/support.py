@@ -94,3 +94,11 @@ def python(code, **options):
     done = run(sys.executable, "-c", code, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def unpenalised(**settings):
+    """scikit-learn's logistic regression as a tightly converged maximum-likelihood fit."""
+    from sklearn.linear_model import LogisticRegression
+
+    none = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": np.inf}
+    return LogisticRegression(**{**none, "tol": 1e-12, "solver": "newton-cholesky", **settings})

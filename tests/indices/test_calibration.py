@@ -65,7 +65,7 @@ def test_certain_predictions_add_nothing_if_right():
 def test_against_scikit_learn():
     data = simulated(1000)
     y, p = data["y"], data["rough"]
-    observed, expected = calibration_curve(y, p, n_bins=10)
+    observed, expected = calibration_curve(y, p, n_bins=10, strategy="uniform")
     recalibrated = ((y - IsotonicRegression().fit_transform(p, y)) ** 2).mean()
     values = {
         "ece": np.average(abs(observed - expected), weights=np.histogram(p, 10, (0, 1))[0]),

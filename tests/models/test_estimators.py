@@ -13,16 +13,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import fitindex as fi
-from support import assert_same, assert_values, d8, flat, load, one, python, simulated
+from support import assert_same, assert_values, d8, flat, load, one, python, simulated, unpenalised
 
 TRAIN, TEST = simulated(400), simulated(200, 1)
 FEATURES = ["x", "z"]
-
-
-def exact(**settings):
-    return LogisticRegression(
-        **{"C": np.inf, "tol": 1e-12, "solver": "newton-cholesky", **settings}
-    )
 
 
 @pytest.mark.parametrize(
@@ -30,7 +24,7 @@ def exact(**settings):
     [
         LogisticRegression(),
         make_pipeline(StandardScaler(), LogisticRegression()),
-        GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2),
+        GridSearchCV(LogisticRegression(), {"fit_intercept": [True, False]}, cv=2),
         RandomForestClassifier(10, min_samples_leaf=20, random_state=0),
         xgboost.XGBClassifier(n_estimators=5, n_jobs=1),
         lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1),
@@ -55,11 +49,11 @@ def test_features_match_by_name(estimator):
 
 def test_an_unpenalised_fit_is_verified_and_gives_the_formulas_matrix():
     columns = make_column_transformer((StandardScaler(), FEATURES), (OneHotEncoder(), ["g"]))
-    pipeline = make_pipeline(columns, exact(solver="newton-cg")).fit(
+    pipeline = make_pipeline(columns, unpenalised(solver="newton-cg")).fit(
         TRAIN[[*FEATURES, "g"]], TRAIN["y"]
     )
     for model, formula in [
-        (exact().fit(TRAIN[FEATURES], TRAIN["y"]), "y ~ x + z"),
+        (unpenalised().fit(TRAIN[FEATURES], TRAIN["y"]), "y ~ x + z"),
         (pipeline, "y ~ x + z + g"),
     ]:
         assert_same(
@@ -69,6 +63,7 @@ def test_an_unpenalised_fit_is_verified_and_gives_the_formulas_matrix():
         assert "do not maximise" in one(model, TEST, y="y")["aic"].note
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 @pytest.mark.parametrize("settings", [{}, {"C": 1e9}, {"C": np.inf, "class_weight": "balanced"}])
 def test_a_penalty_is_read_from_the_settings(settings):
     found = one(LogisticRegression(**settings).fit(d8()[["x"]], d8()["y"]), d8(), y="y")
@@ -76,7 +71,7 @@ def test_a_penalty_is_read_from_the_settings(settings):
     assert found["auc"].value == 0.75 and found["brier"].status == "ok"
 
 
-@pytest.mark.parametrize("estimator", [exact(), RandomForestClassifier(5, random_state=0)])
+@pytest.mark.parametrize("estimator", [unpenalised(), RandomForestClassifier(5, random_state=0)])
 def test_class_columns_follow_the_event(estimator):
     data = TRAIN.assign(y=TRAIN["y"].map({1: "bad", 0: "good"}))
     p = estimator.fit(data[FEATURES], data["y"]).predict_proba(data[FEATURES])[:, 0]
@@ -114,7 +109,7 @@ def test_many_classes():
     data = load("housing.csv").assign(
         low=lambda d: d["Infl"] == "Low", tower=lambda d: d["Type"] == "Tower"
     )
-    model = exact().fit(data[["low", "tower"]], data["Sat"])
+    model = unpenalised().fit(data[["low", "tower"]], data["Sat"])
     assert_same(
         fi.compare(model, data, y="Sat"),
         fi.compare(fi.Formula("Sat ~ low + tower", family="multinomial"), data),

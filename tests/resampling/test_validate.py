@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import fitindex as fi
-from support import WITH_SEX, flat, simulated
+from support import WITH_SEX, flat, simulated, unpenalised
 
 DATA = simulated(300).assign(site=np.arange(300) % 5)
 
@@ -83,9 +82,7 @@ def test_folds_are_stratified_and_cover_every_subject(weight):
 @pytest.mark.parametrize("method", ["cv", "optimism"])
 def test_an_estimator_and_its_formula_agree_on_any_number_of_workers(method):
     data = DATA.assign(x=DATA["x"].mask(DATA.index < 5))
-    fitted = LogisticRegression(C=np.inf, tol=1e-10, solver="newton-cholesky").fit(
-        DATA[["x", "z"]][:50], DATA["y"][:50]
-    )
+    fitted = unpenalised().fit(DATA[["x", "z"]][:50], DATA["y"][:50])
     before = fitted.coef_.copy()
     first, second = (
         fi.validate(
@@ -137,7 +134,7 @@ def test_refusals(model, arguments, message):
 def test_small_folds_do_not_bias_the_calibration_slope():
     data = simulated(100).assign(site=np.arange(100) % 10)
     held = cross_val_predict(
-        LogisticRegression(C=np.inf, tol=1e-10),
+        unpenalised(),
         data[["x", "z"]],
         data["y"],
         groups=data["site"],

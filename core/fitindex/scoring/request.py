@@ -13,6 +13,7 @@ from fitindex.inputs.adapted import Adapted
 from fitindex.inputs.models import Formula, Predictions
 from fitindex.registry.plugin import Plugin
 from fitindex.registry.registry import Registry
+from fitindex.result import sentences
 
 Model: TypeAlias = Formula | Predictions | Adapted
 
@@ -68,10 +69,12 @@ class Adapters:
             except Exception as error:
                 problems.append(f"Adapter {plugin.info.key!r} failed: {describe(error)}.")
         raise InputError(
-            f"Model {name!r} is a {type(model).__name__}, which no adapter takes. Give a formula, "
-            "probabilities, a statsmodels result or a classifier with predict_proba; wrap other "
-            'scores in fi.Predictions(values, scale="score").'
-            + "".join(f" {problem}" for problem in problems if problem)
+            sentences(
+                f"Model {name!r} is a {type(model).__name__}, which no adapter takes.",
+                *problems,
+                "Give a formula, probabilities, a statsmodels result or a classifier with",
+                'predict_proba; wrap other scores in fi.Predictions(values, scale="score").',
+            )
         )
 
 

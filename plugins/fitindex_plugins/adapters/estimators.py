@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -61,12 +62,16 @@ def _penalty(model: Any) -> str:
     """Read from the settings, since a weak penalty does not show in the fit."""
     if getattr(model, "class_weight", None) is not None:
         return "it has class weights"
-    strength = getattr(model, "C", None)
-    if strength is None:
-        return "C is chosen by cross-validation"
-    if math.isinf(strength) or getattr(model, "penalty", "l2") in (None, "none"):
+    if getattr(model, "penalty", "l2") in (None, "none"):
         return ""
-    return f"C={strength:g}; refit with C=np.inf"
+    # scikit-learn 1.10 replaces C with its reciprocal, alpha, and takes either.
+    inverse, alpha = getattr(model, "C", None), getattr(model, "alpha", None)
+    remedy = "refit with C=np.inf" if alpha is None else "refit with alpha=0"
+    if isinstance(inverse, Real):
+        return "" if math.isinf(inverse) else f"C={inverse}; {remedy}"
+    if isinstance(alpha, Real):
+        return f"alpha={alpha}; {remedy}" if alpha else ""
+    return "its strength is chosen by cross-validation"
 
 
 def _predict(model: Any, by_position: bool, features: Any) -> Any:
