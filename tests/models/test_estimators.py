@@ -150,3 +150,17 @@ def test_lightgbm_names_with_spaces():
     )
     expected = metrics.log_loss(data["y"], model.predict_proba(data[["my x"]]))
     assert one(model, data, y="y")["log_loss"].value == pytest.approx(expected)
+
+
+def test_a_sparse_design():
+    data = simulated(3000).assign(site=lambda d: d.index % 30)
+    encoder = make_column_transformer(
+        (OneHotEncoder(drop="first"), ["site"]), ("passthrough", ["x"])
+    )
+    model = make_pipeline(encoder, unpenalised()).fit(data[["site", "x"]], data["y"])
+    theirs, ours = fi.compare(model, data, y="y"), fi.compare("y ~ C(site) + x", data)
+    assert_same(theirs, ours)
+    for column in ("std_error", "vif"):
+        np.testing.assert_allclose(
+            theirs.coefficients[column], ours.coefficients[column], rtol=1e-6
+        )

@@ -227,3 +227,16 @@ def test_a_term_that_handles_missing_values_keeps_its_rows(titanic):
 
 def test_booleans_and_zeros_and_ones_are_one_outcome():
     assert one("y ~ x", d8(), test=d8().astype({"y": bool}))["auc"].value == 0.75
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("small", ["a", "z"])
+def test_a_small_group_at_high_risk_among_rare_events(link, small):
+    """A plain Newton step overshoots for that group, while gaining on the whole."""
+    data = {"g": ["m", "n", small], "y": [300, 9000, 2], "n": [10**6, 10**6, 3]}
+    rates = np.divide(data["y"], data["n"])
+    saturated = data["n"] @ (special.xlogy(rates, rates) + special.xlogy(1 - rates, 1 - rates))
+    found = one(fi.Formula("y ~ g", link=link), data, trials="n")
+    assert (
+        found["log_likelihood"].value == pytest.approx(saturated, rel=1e-12) and found["lr"].df == 2
+    )

@@ -198,3 +198,21 @@ def test_the_test_set_may_be_another_sheet(command, tmp_path):
         "compare", "a.xlsx", "y ~ x", "--sheet", "old", "--test", "a.xlsx", "--test-sheet", "new"
     )
     assert "Test set: 40 rows" in ran.out and "Training set: 90 rows" in ran.out
+
+
+def test_class_probabilities_are_columns_joined_by_commas(command):
+    content = b"y,pc,pb,pa\nc,.8,.1,.1\nb,.2,.7,.1\na,.1,.3,.6\n"
+    words = [
+        "pc,pb,pa",
+        "--y",
+        "y",
+        "--classes",
+        "c,b,a",
+        "--indices",
+        "log_loss",
+        "--format",
+        "csv",
+    ]
+    assert table(command("compare", "-", *words, stdin=content))["value"][0] == pytest.approx(
+        0.3635, abs=5e-5
+    )

@@ -197,12 +197,8 @@ class Bundle:
         return self._store.link
 
     @property
-    def has_probabilities(self) -> bool:
-        return self.link is not POINTS
-
-    @property
     def family(self) -> str | None:
-        """ "binomial", "multinomial" or "ordinal", if the model's linear predictor is known."""
+        """The model's family, such as "binomial", if its linear predictor is known."""
         return None if self._origin.predictor is None else self._origin.predictor.family.name
 
     @property

@@ -14,7 +14,13 @@ from fitindex.fitting.families import Family
 from fitindex.fitting.links import LOGIT, Distribution
 from fitindex.fitting.newton import maximise, solve
 from fitindex.fitting.problem import Predictor, Problem, class_totals
-from fitindex.fitting.separation import Separation, lone_separators, prove_separation
+from fitindex.fitting.separation import (
+    Separation,
+    certain_rows,
+    flat_direction,
+    lone_separators,
+    prove_separation,
+)
 
 LARGEST_SCORE_STATISTIC = 0.01
 
@@ -95,28 +101,41 @@ def fit(problem: Problem, start: Array | None = None) -> Fit:
     basis = find_basis(design)
     working, transform = problem.on(basis.design), _expand(basis.transform, family)
     totals = class_totals(problem.y, problem.counts, family.n_classes)
+    kept, binary = ~basis.aliased, family.n_classes == 2
     proofs: list[Separation] = []
 
-    def unbounded(step: Array, decrement: float) -> bool:
-        if family.n_classes > 2:
-            return decrement < 1e-9
+    def separates(course: Array, apart: Array | None = None) -> bool:
         if isinstance(family.link, Distribution):
-            kept = ~basis.aliased
-            proof = prove_separation(design.select(kept), problem.y, (transform @ step)[kept])
+            course = (transform @ course)[kept]
+            proof = prove_separation(design.select(kept), problem.y, course, apart)
             proofs.extend([proof] if proof else [])
         return bool(proofs)
 
     first = _start(working, totals) if start is None else _to_working(start, basis, family)
-    tolerance = min(1e-8, 1e-21 * max(len(problem.y), 100) * max(totals.sum(), 100))
-    optimum = maximise(working.evaluate, first, tolerance=tolerance, unbounded=unbounded)
+    optimum = maximise(
+        working.evaluate,
+        first,
+        tolerance=min(1e-8, 1e-21 * max(len(problem.y), 100) * max(totals.sum(), 100)),
+        longest=working.longest_step,
+        unbounded=lambda step, decrement: separates(step) if binary else decrement < 1e-9,
+    )
+    prediction, drift = working.predictor.predict(optimum.theta), optimum.drift
+    # One long step can land so far out that nothing is left to drift. The predictions show that.
+    if (
+        binary
+        and not proofs
+        and (certain := certain_rows(family.link, problem.y, prediction)) is not None
+    ):
+        separates(optimum.theta, certain)
+    elif not binary and optimum.converged and drift is None and prediction.min() < 1e-9:
+        drift = flat_direction(optimum.information, working.evaluate(first)[2])
     if proofs:
         return _limit(problem, basis, proofs[0])
     free = np.zeros(len(transform), bool)
-    if optimum.drift is not None:
+    if drift is not None:
         sizes = np.append(np.tile(basis.norms, family.equations), np.zeros(family.extras))
-        moves = np.abs(transform @ optimum.drift) * np.where(sizes > 0, sizes, 1)
+        moves = np.abs(transform @ drift) * np.where(sizes > 0, sizes, 1)
         free = moves > 1e-3 * moves.max()
-    prediction = working.predictor.predict(optimum.theta)
     theta = transform @ optimum.theta
     return Fit(problem, basis, theta, prediction, optimum.converged, free, optimum.information)
 
@@ -200,7 +219,9 @@ def _start(problem: Problem, totals: Array) -> Array:
     step = min(n_rows // SUBSAMPLE, n_rows // (100 * len(start) + 1), 32) | 1
     if step > 2:
         some = problem.take(slice(None, None, step))
-        rough = maximise(some.evaluate, start, tolerance=1.0, most_steps=8).theta
+        rough = maximise(
+            some.evaluate, start, tolerance=1.0, longest=some.longest_step, most_steps=8
+        ).theta
         return rough if np.isfinite(rough).all() else start
     return start
 

@@ -1,5 +1,7 @@
 """Whether one model's linear predictors are among another's, whatever the terms are called."""
 
+from typing import Any
+
 import numpy as np
 
 from fitindex.fitting.basis import spans
@@ -11,16 +13,18 @@ def contains(larger: Fit, smaller: Fit) -> bool:
     if smaller.basis.rank > larger.basis.rank:
         return False
     outer, inner = larger.problem.predictor, smaller.problem.predictor
-    extra = [
-        part
-        for part in inner.design.parts
-        if part.ndim == 2
-        or not any(
-            np.array_equal(part[:64], own[:64]) and np.array_equal(part, own)
-            for own in outer.design.dense
-        )
-    ]
+    own = outer.design.parts
+    extra = [part for part in inner.design.parts if not any(_same(part, other) for other in own)]
     if outer.offset is not None or inner.offset is not None:
         first, second = (0.0 if p.offset is None else p.offset for p in (outer, inner))
         extra.append(np.subtract(first, second))
     return spans(outer.design, extra)
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Columns that both designs have need no test of rank."""
+    if first.shape != second.shape:
+        return False
+    if first.ndim == 2:
+        return bool(not (first != second).nnz)
+    return np.array_equal(first[:64], second[:64]) and np.array_equal(first, second)

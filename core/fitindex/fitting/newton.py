@@ -36,7 +36,8 @@ def solve(matrix: Array, right: Array) -> Array:
     try:
         solution: Array = np.linalg.solve(matrix, right * by_row) * by_row
     except np.linalg.LinAlgError:
-        solution = np.linalg.lstsq(matrix, right * by_row)[0] * by_row
+        # A direction with no curvature left must give a huge solution, not be passed over.
+        solution = np.linalg.solve(matrix + 1e-14 * np.eye(len(matrix)), right * by_row) * by_row
     return solution
 
 
@@ -46,32 +47,56 @@ def maximise(
     *,
     tolerance: float = 1e-14,
     unbounded: Callable[[Array, float], bool] = lambda step, decrement: decrement < 1e-9,
+    longest: Callable[[Array, Array], float] = lambda theta, step: 1.0,
     most_steps: int = 200,
 ) -> Optimum:
     """Climb until the decrement U'I^-1 U is under `tolerance` and falling fast; step once more.
 
     A decrement that is small but falls slowly is the mark of a maximum at infinity.
-    `unbounded(step, decrement)` is then asked whether to stop.
+    `unbounded(step, decrement)` is then asked whether to stop. `longest(theta, step)` is the
+    share of a step to try first.
     """
-    theta, previous = start, math.inf
-    height, gradient, information = objective(theta)
+    point, previous = _Point.at(start, objective), math.inf
     for _ in range(most_steps):
-        if not math.isfinite(height + information.sum()):
+        theta, height, information, step, decrement = point
+        if not math.isfinite(decrement):
             break
-        step = solve(information, gradient)
-        decrement = abs(float(gradient @ step))
         slow = decrement > 0.05 * previous
-        if decrement <= (1e-8 * tolerance if slow else tolerance):
+        only_rounding = previous <= decrement < 1e-15
+        if decrement <= (1e-8 * tolerance if slow else tolerance) or only_rounding:
             return Optimum(theta + step, information, True)
         if slow and decrement < 1e-4 and unbounded(step, decrement):
             return Optimum(theta, information, True, step)
-        for _ in range(80):
-            trial = objective(theta + step)
-            if trial[0] >= height - 1e-12 * abs(height):
+        whole = longest(theta, step)
+        for halvings in range(80):
+            # A step must gain a fair part of what it promises, or it could swing back and forth.
+            share = whole * 0.5**halvings
+            floor = height + 0.1 * share * decrement - 1e-9 * abs(height)  # Less its rounding.
+            trial = _Point.at(theta + share * step, objective, floor)
+            # It can gain overall and yet throw one small group far out, to where the likelihood
+            # is flat and the next step absurd. The next decrement shows that.
+            if trial.decrement <= max(4 * decrement, 10):
                 break
-            step = step / 2
         else:
             break
-        theta, previous = theta + step, decrement
-        height, gradient, information = trial
-    return Optimum(theta, information, False)
+        point, previous = trial, decrement
+    return Optimum(point.theta, point.information, False)
+
+
+class _Point(NamedTuple):
+    """The decrement is infinite at a point that must not be used."""
+
+    theta: Array
+    height: float
+    information: Array
+    step: Array
+    decrement: float
+
+    @classmethod
+    def at(cls, theta: Array, objective: Objective, floor: float = -math.inf) -> "_Point":
+        height, gradient, information = objective(theta)
+        if not (height >= floor and math.isfinite(height + information.sum())):
+            return cls(theta, height, information, gradient, math.inf)
+        with np.errstate(all="ignore"):
+            step = solve(information, gradient)
+            return cls(theta, height, information, step, abs(float(gradient.dot(step))))

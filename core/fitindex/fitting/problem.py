@@ -66,6 +66,21 @@ class Problem:
             )
         )
 
+    def longest_step(self, theta: Array, step: Array) -> float:
+        """The share of a step that moves no linear predictor by much more than its own size.
+
+        With several equations, a class that is thrown far out cannot be seen to come back.
+        """
+        family, design = self.predictor.family, self.predictor.design
+        if family.n_classes == 2:
+            return 1.0
+        runs = [np.split(v[: len(v) - family.extras], family.equations) for v in (theta, step)]
+        reach = max(
+            (np.abs(design.dot(move)) / (3 + np.abs(design.dot(now)) / 2)).max()
+            for now, move in zip(*runs, strict=True)
+        )
+        return float(1 / max(reach, 1))
+
 
 def class_totals(y: Array, counts: Array | None, n_classes: int) -> Array:
     """The number of subjects in each class."""

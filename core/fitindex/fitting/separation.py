@@ -1,4 +1,4 @@
-"""Proof that a binary likelihood has its maximum at infinity."""
+"""Find out whether a likelihood has its maximum at infinity. For two classes, prove it."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,11 @@ import numpy as np
 
 from fitindex.arrays import Array
 from fitindex.fitting.basis import find_basis
-from fitindex.fitting.design import Design
+from fitindex.fitting.design import SUBSAMPLE, Design
+from fitindex.fitting.links import Distribution, Link
+from fitindex.fitting.newton import solve
+
+_CERTAIN = 1e-9
 
 
 class Separation(NamedTuple):
@@ -20,17 +24,53 @@ class Separation(NamedTuple):
     free: Array
 
 
-def prove_separation(design: Design, y: Array, step: Array) -> Separation | None:
-    """Turn a Newton step that seems to be running off into an exact direction, if one exists."""
+def prove_separation(
+    design: Design, y: Array, course: Array, apart: Array | None = None
+) -> Separation | None:
+    """Turn coefficients that seem to be running off into an exact direction, if one exists.
+
+    `apart` marks the rows that seem to be predicted perfectly: by default, those that gain.
+    """
     sign = 2.0 * y - 1
-    apart = sign * design.dot(step) > 1e-3
-    if not apart.any():
+    apart = sign * design.dot(course) > 1e-3 if apart is None else apart
+    others = np.flatnonzero(~apart)
+    if len(others) == len(y):
         return None
-    rest = find_basis(design.take(np.flatnonzero(~apart)))
-    direction = rest.null @ step[rest.aliased]
+    step = len(others) // SUBSAMPLE
+    if (
+        step > 2
+        and design.sparse is None
+        and not find_basis(design.take(others[::step])).aliased.any()
+    ):
+        return None
+    rest = find_basis(design.take(others))
+    direction = rest.null @ course[rest.aliased]
     if not ((sign * design.dot(direction))[apart] > 1e-4).all():
         return None
     return Separation(apart, direction, rest.involved())
+
+
+def certain_rows(link: Link, y: Array, eta: Array) -> Array | None:
+    """A mask of the rows whose outcome is predicted all but certainly, or None."""
+    with np.errstate(all="ignore"):
+        ends = np.array([eta.min(initial=0), eta.max(initial=0)])
+        if not isinstance(link, Distribution) or min(link.p(ends)[0], link.q(ends)[1]) > _CERTAIN:
+            return None
+        mask: Array = link.log_lik(y.astype(float), eta) > -_CERTAIN
+    return mask
+
+
+def flat_direction(information: Array, usual: Array) -> Array | None:
+    """A mix of the directions in which the likelihood has lost its usual curvature, if any."""
+    direction = solve(
+        information + 1e-12 * usual,
+        usual @ (np.random.default_rng(0).random(len(usual)) / usual.diagonal() ** 0.5),
+    )
+    return (
+        direction
+        if direction @ information @ direction < 1e-7 * (direction @ usual @ direction)
+        else None
+    )
 
 
 def lone_separators(design: Design, y: Array) -> Array:

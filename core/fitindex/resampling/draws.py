@@ -54,6 +54,10 @@ class Units:
             chosen[shuffled[stratum[shuffled].argsort(kind="stable")][fold::folds]] = True
             held = subjects * chosen[unit]
             return subjects - held, held
+        if self.count >= 10**9:
+            raise InputError(
+                "Folds can be dealt from under 1,000,000,000 subjects. Use a test set."
+            )
         left, held = subjects.copy(), np.zeros_like(subjects)
         classes = [np.flatnonzero(self.y == label) for label in np.unique(self.y)]
         ends = np.cumsum([0, *(subjects[rows].sum() for rows in classes)])
