@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitindex import limits
-from fitindex.arrays import Array
+from fitindex.arrays import Array, blocks
 from fitindex.bundle.entries import Entries
 from fitindex.errors import InputError, plain
 from fitindex.fitting.links import PROBABILITY, Link
@@ -66,14 +66,14 @@ def check_scores(score: Array, link: Link, what: str) -> bool:
 
 def check_counts(values: Array, what: str, *, whole: bool, remedy: str = "") -> None:
     """Refuse negative, infinite and, where counts are meant, fractional values. NaN passes."""
-    wrong = (values < 0) | np.isinf(values)
-    if wrong.any():
-        raise InputError(
-            f"{what} must be finite and not negative, but one is {values[wrong][0]:g}."
-        )
-    if whole and (fractional := np.floor(values) < values).any():
-        cause = f"{what} must be whole numbers, but one is {plain(values[fractional][0])}."
-        raise InputError(sentences(cause, remedy))
+    for part in (values[rows] for rows in blocks(len(values))):
+        if (wrong := (part < 0) | np.isinf(part)).any():
+            raise InputError(
+                f"{what} must be finite and not negative, but one is {part[wrong][0]:g}."
+            )
+        if whole and (wrong := np.floor(part) < part).any():
+            cause = f"{what} must be whole numbers, but one is {plain(part[wrong][0])}."
+            raise InputError(sentences(cause, remedy))
 
 
 def check_weights(values: Array, *, sampling: bool) -> None:

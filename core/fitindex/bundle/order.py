@@ -75,7 +75,9 @@ def _sorted(score: Array) -> tuple[Array, Array]:
             rows.start, rows.stop
         )
     order.sort()
-    alike = (order[1:] ^ order[:-1]).view(np.uint64) <= mask
+    alike = np.concatenate(
+        [(order[1:][rows] ^ order[rows]).view(np.uint64) <= mask for rows in blocks(len(score) - 1)]
+    )
     order &= mask
     ordered = score.take(order)
     if (ordered[1:] < ordered[:-1]).any():

@@ -78,11 +78,10 @@ class SumBy(Sum):
             raise ValueError(f"Group numbers must run from 0 to {self.groups - 1}.")
 
         def add(value: Array) -> Array:
-            if value.ndim > 1:
-                return np.stack([add(column) for column in value.T], axis=1)
             return np.bincount(group, value if counts is None else value * counts, self.groups)
 
-        return (sizes, *map(add, values))
+        totals = (add(v) if v.ndim == 1 else np.stack([*map(add, v.T)], axis=1) for v in values)
+        return (sizes, *totals)
 
 
 @dataclass(frozen=True)

@@ -80,13 +80,6 @@ class Packed(Ranking):
             out |= y[rows]
         self.packed.sort()
 
-    def _decode(self, packed: Array) -> Array:
-        keys = packed >> 1
-        if self.scale is None:
-            return keys.view(float)
-        scores: Array = np.copysign(np.abs(keys).view(float), keys) / self.scale
-        return scores
-
     def _spans(self) -> list[slice]:
         spans, start = [], 0
         while start + self.block < len(self.packed):
@@ -103,11 +96,15 @@ class Packed(Ranking):
         else:
             events, rises = packed & 1, (packed[1:] ^ packed[:-1]).view(np.uint64) > 1
             if rises.all():
-                return Singles(self.link, partial(self._decode, packed), before, events=events)
+                return Singles(
+                    self.link, partial(_decode, packed, self.scale), before, events=events
+                )
             ends = np.append(np.flatnonzero(rises), len(packed) - 1)
             size, events = _steps(ends + 1), _steps(events.cumsum()[ends])
             packed = packed[ends]
-        return Tally(self.link, partial(self._decode, packed), before, events=events, size=size)
+        return Tally(
+            self.link, partial(_decode, packed, self.scale), before, events=events, size=size
+        )
 
     def whole(self) -> Tally:
         return self._tally(slice(None), self.before)
@@ -118,11 +115,13 @@ class Packed(Ranking):
             self.packed.searchsorted(held & ~1),
             self.packed.searchsorted(held | 1, "right"),
         )
-        return self._decode(held), below.astype(float), through.astype(float)
+        return _decode(held, self.scale), below.astype(float), through.astype(float)
 
     def blocks(self) -> Iterator[Block]:
         for rows in blocks(len(self.packed), self.block):
-            yield Block(self.link, self.packed[rows] & 1, self._decode(self.packed[rows]), None)
+            yield Block(
+                self.link, self.packed[rows] & 1, _decode(self.packed[rows], self.scale), None
+            )
 
 
 class Tallied(Ranking):
@@ -135,14 +134,11 @@ class Tallied(Ranking):
         self._held = None if np.count_nonzero(filled) == len(score) else filled.nonzero()[0]
         self.non_events, self.events = table if self._held is None else table.take(self._held, 1)
 
-    def _scores(self, at: Rows) -> Array:
-        return self._score[at if self._held is None else self._held[at]]
-
     def _spans(self) -> list[slice]:
         return blocks(len(self.events), self.block)
 
     def _tally(self, span: slice, before: tuple[float, float]) -> Tally:
-        score = partial(self._scores, span)
+        score = partial(_held_scores, self._score, self._held, span)
         events, non_events = self.events[span], self.non_events[span]
         return Tally(self.link, score, before, events=events, non_events=non_events)
 
@@ -159,13 +155,17 @@ class Tallied(Ranking):
         through = self._through
         ranks = ranks if through.dtype == float else np.ceil(ranks).astype(through.dtype)
         at = through.searchsorted(ranks).clip(1, len(self.events))
-        return self._scores(at - 1), through[at - 1] * 1.0, through[at] * 1.0
+        return (
+            _held_scores(self._score, self._held, at - 1),
+            through[at - 1] * 1.0,
+            through[at] * 1.0,
+        )
 
     def blocks(self) -> Iterator[Block]:
         for span in self._spans():
             for y, counts in enumerate((self.non_events[span], self.events[span])):
                 held = np.flatnonzero(counts)
-                score = self._scores(span)[held]
+                score = _held_scores(self._score, self._held, span)[held]
                 yield Block(self.link, np.full(len(held), y), score, counts[held].astype(float))
 
 
@@ -183,6 +183,21 @@ def rank(y: Array, score: Array, counts: Array | None, link: Link) -> Ranking:
                 pass
     order = Order(y, score)
     return Tallied(order.scores, order.table(counts), link)
+
+
+# A ranking keeps its tally. These are not methods, so that the tally does not keep the ranking too.
+
+
+def _decode(packed: Array, scale: float | None) -> Array:
+    keys = packed >> 1
+    if scale is None:
+        return keys.view(float)
+    scores: Array = np.copysign(np.abs(keys).view(float), keys) / scale
+    return scores
+
+
+def _held_scores(score: Array, held: Array | None, at: Rows) -> Array:
+    return score[at if held is None else held[at]]
 
 
 def _steps(running: Array) -> Array:
