@@ -4,6 +4,7 @@ import math
 import signal
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -30,7 +31,8 @@ def run_pieces(
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     if not progress:
         return list(pieces)
-    from tqdm.auto import tqdm
+    with warnings.catch_warnings(action="ignore"):  # Without widgets a notebook gets a text bar.
+        from tqdm.auto import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
     return list(tqdm(pieces, title, count, leave=False, delay=0.5, bar_format=layout))

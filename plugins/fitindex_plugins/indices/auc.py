@@ -36,7 +36,8 @@ def auc(bundle: fi.Bundle, *, method: Literal["delong", "hanley"] = "delong") ->
     value = concordance(bundle).auc
     if bundle.values_only:
         return fi.Result(value)
-    note = "Under 0.5: the coding of the event may be reversed." if value < 0.5 - 1e-9 else ""
+    suspect = value < 0.5 - 1e-9 and not bundle.is_fit  # A fit follows the coding.
+    note = "Under 0.5: the coding of the event may be reversed." if suspect else ""
     if min(bundle.class_counts) < 2 or bundle.sampling_weighted:
         return fi.Result(value, note=note)
     variance = _delong(bundle, value) if method == "delong" else _hanley(bundle, value)

@@ -9,7 +9,6 @@ from fitindex_plugins.shared.concordance import concordance
     better="higher",
     range=(-1, 1),
     needs=["both_classes"],
-    by_fold=True,
     references=["Kendall (1938)"],
 )
 def tau_a(bundle: fi.Bundle) -> float:
