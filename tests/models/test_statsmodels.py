@@ -273,3 +273,12 @@ def test_a_test_set_whose_categorical_lacks_a_level():
     test = ROWS.query("g != 'b'")
     found = one(fit, test=test.astype({"g": "category"}))
     assert found["log_loss"].value == pytest.approx(log_loss(test["y"], fit.predict(test)))
+
+
+def test_training_outcomes_are_not_lent_to_other_rows():
+    fit, other = FITS["two columns"][0](), GROUPED.assign(x=-GROUPED["x"], y=0)
+    with pytest.raises(fi.FitIndexError, match="not those of model.*y="):
+        fi.compare(fit, other)
+    assert one(fit, other, y="y", trials="n")["brier"].value == pytest.approx(
+        np.average(fit.predict(other) ** 2, weights=other["n"])
+    )

@@ -25,7 +25,11 @@ def own_source(model: Adapted, name: str, table: Table | None = None) -> Source:
     else:
         source = Source(table, table.n_rows, table.labels)
     places = _places(training, source)
-    if places is None or np.count_nonzero(places >= 0) < len(training.outcome):
+    if (
+        places is None
+        or np.count_nonzero(places >= 0) < len(training.outcome)
+        or (table is not None and not _same_subjects(model, source, places))
+    ):
         raise InputError(
             f"The rows of data are not those of model {name!r}. Name the outcome with y=."
         )
