@@ -138,6 +138,10 @@ class Comparison(Reportable):
     def _pairs(self) -> list[tuple[str, str]]:
         return choose_pairs(self._context.models, self._reference, self._backend)
 
+    @property
+    def _too_many_pairs(self) -> bool:
+        return len(self._pairs) * len(self._context.groups) > _MOST_PAIRS_SHOWN
+
     @cached
     def _pair_results(self) -> list[PairResult]:
         if self._no_tests:  # Every analytic test assumes independent rows.
@@ -167,8 +171,7 @@ class Comparison(Reportable):
 
     def _usual_tables(self, format: str) -> list[str]:
         tables = ["matrix"]
-        few = len(self._pairs) * len(self._context.groups) <= _MOST_PAIRS_SHOWN
-        if format != "csv" and self._pairs and few:
+        if format != "csv" and self._pairs and not self._too_many_pairs:
             tables.append("pairs")
         if format in ("html", "json", "xlsx") and isinstance(self._backend, Study):
             tables.append("coefficients")
@@ -198,9 +201,7 @@ class Comparison(Reportable):
                 grids.add_pairs(document, self._pair_results)
             except InputError as error:
                 document.remarks.append(Note(None, f"No pairwise tests. {error}"))
-        elif (
-            "matrix" in tables and len(self._pairs) * len(self._context.groups) > _MOST_PAIRS_SHOWN
-        ):
+        elif "matrix" in tables and self._too_many_pairs:
             text = (
                 "There are too many pairs to print. Read result.pairs, or name a reference model."
             )

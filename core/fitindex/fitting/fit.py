@@ -66,6 +66,11 @@ class Fit:
     def separated(self) -> bool:
         return bool(self.free.any())
 
+    @property
+    def warm_start(self) -> Array | None:
+        """Where to start a fit to a resample. A point on the way to infinity is no start."""
+        return None if self.separated else self.theta
+
     @cached
     def separating(self) -> Array:
         """A mask of the columns to blame for separation."""

@@ -23,6 +23,10 @@ from fitindex.inputs.table import Table
 Term = tuple[Factor, ...]
 
 
+def label_of(term: Term) -> str:
+    return ":".join(factor.text for factor in term) or INTERCEPT
+
+
 class Encoder:
     """A formula's terms, with what they learnt from `table`."""
 
@@ -92,7 +96,7 @@ class Encoder:
         for term, codings, width, thin in zip(
             self.terms, self.codings, self.widths, sparse, strict=True
         ):
-            label = ":".join(factor.text for factor in term) or INTERCEPT
+            label = label_of(term)
             parts += _columns(term, codings, values, thin) if term else [constant(1.0, n_rows)]
             names += _names(term, codings, values) if term else [INTERCEPT]
             terms += [label] * width

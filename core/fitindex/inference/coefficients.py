@@ -11,6 +11,7 @@ from fitindex.arrays import Array
 from fitindex.fitting.fit import Fit
 from fitindex.fitting.newton import solve
 from fitindex.fitting.problem import INTERCEPT
+from fitindex.numerics import margin
 from fitindex.scoring.study import Study
 
 COLUMNS = [
@@ -68,8 +69,8 @@ def _table(fit: Fit, study: Study, no_tests: str) -> pd.DataFrame:
     )
     with np.errstate(all="ignore"):
         std_error = np.where(free | aliased, np.nan, np.sqrt(covariance.diagonal()))
-        z, margin = estimate / std_error, special.ndtri((1 + study.settings.level) / 2) * std_error
-        ratios = np.exp([estimate, estimate - margin, estimate + margin])
+        z, half = estimate / std_error, margin(1, study.settings.level) * std_error
+        ratios = np.exp([estimate, estimate - half, estimate + half])
     ratios[:, ~has_ratio | (family.link.name != "logit")] = np.nan
     vif = spread(_inflation(fit), np.nan).astype(float)
     table = pd.DataFrame(
@@ -81,8 +82,8 @@ def _table(fit: Fit, study: Study, no_tests: str) -> pd.DataFrame:
             "wald": z**2,
             "p_value": special.chdtrc(1, z**2),
             **dict(zip(("odds_ratio", "lower", "upper"), ratios, strict=True)),
-            "estimate_lower": estimate - margin,
-            "estimate_upper": estimate + margin,
+            "estimate_lower": estimate - half,
+            "estimate_upper": estimate + half,
             "tolerance": 1 / vif,
             "vif": vif,
             "reference": [predictor.references.get(t, "") for t in predictor.terms]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from fitindex.errors import InputError
 from fitindex.fitting.basis import find_basis
@@ -14,11 +13,12 @@ from fitindex.fitting.families import Family
 from fitindex.fitting.fit import Fit, score_statistic
 from fitindex.fitting.links import LINKS
 from fitindex.fitting.problem import Problem
-from fitindex.formulas.encoder import Encoder, Term
+from fitindex.formulas.encoder import Encoder, Term, label_of
 from fitindex.formulas.parse import Factor, Parsed, parse
 from fitindex.inference.terms import likelihood_ratio
 from fitindex.inputs.sample import Sample
 from fitindex.inputs.table import Table
+from fitindex.numerics import chi_square
 from fitindex.scoring.formula import fit_sample
 
 COLUMNS = [
@@ -47,7 +47,7 @@ def terms_of(
         for term in new:
             if any(set(term) < set(old) for old in seen):
                 raise InputError(
-                    f"{_label(term)!r} must not come in a later block than its interaction."
+                    f"{label_of(term)!r} must not come in a later block than its interaction."
                 )
         seen += new
         found.append(new)
@@ -135,7 +135,7 @@ class Search:
             return math.nan, 1.0
         problem = Problem(predictor, self.sample.y, self.sample.counts)
         statistic = score_statistic(problem, basis, np.zeros(predictor.design.width))[0]
-        return statistic, float(special.chdtrc(df, statistic))
+        return statistic, chi_square(statistic, df).p_value
 
     def _step(
         self, action: str, changed: list[Term], terms: list[Term], score: tuple[float, float]
@@ -148,9 +148,5 @@ class Search:
             for fits in (step, (self.current, self.at_block_start), (self.current, self.null))
         ]
         numbers = [number for test in tests for number in (test.value, test.df, test.p_value)]
-        label = " + ".join(map(_label, changed))
+        label = " + ".join(map(label_of, changed))
         self.rows.append((self.block, len(self.models), action, label, *score, *numbers))
-
-
-def _label(term: Term) -> str:
-    return ":".join(factor.text for factor in term)

@@ -27,14 +27,21 @@ class Sample:
     kept: Array | None
     dropped: Mapping[str, int]
 
+    @property
+    def weights(self) -> Array | None:
+        """Subjects times sampling weights, as they were given."""
+        if self.sampling is None or self.subjects is None:
+            return self.subjects if self.sampling is None else self.sampling
+        weights: Array = self.sampling * self.subjects
+        return weights
+
     @cached
     def counts(self) -> Array | None:
-        """What each entry counts for. Sampling weights are scaled to the number of subjects."""
-        if self.sampling is None:
-            return self.subjects
-        counts = self.sampling if self.subjects is None else self.sampling * self.subjects
-        scaled: Array = counts * (self.n_subjects / counts.sum())
-        return scaled
+        """What each entry counts for."""
+        weights = self.weights
+        if weights is None or self.sampling is None:
+            return weights
+        return scaled_to(self.n_subjects, weights)
 
     @property
     def n_subjects(self) -> int:
@@ -62,6 +69,12 @@ class Sample:
         return describe_rows(self.n_rows, self.source.n_rows - self.n_rows, self.dropped)
 
 
+def scaled_to(n_subjects: float, weights: Array) -> Array:
+    """Sampling weights are scaled to add up to the number of subjects."""
+    scaled: Array = weights * (n_subjects / weights.sum())
+    return scaled
+
+
 def describe_rows(used: int, dropped: int, causes: Mapping[str, int]) -> str:
     text = f"{counted(used, 'row')} used, {dropped:,} dropped"
     reasons = ", ".join(f"{cause}: {count:,}" for cause, count in causes.items())
@@ -74,9 +87,12 @@ def usable(source: Source, missing: Missing) -> Array | None:
     return ~np.logical_or.reduce(masks) if masks else None
 
 
+def count_dropped(source: Source, missing: Missing) -> dict[str, int]:
+    return {cause: int(mask.sum()) for cause, mask in (source.missing | missing).items()}
+
+
 def draw_sample(source: Source, outcome: Outcome, missing: Missing) -> Sample:
-    kept = usable(source, missing)
-    dropped = {cause: int(mask.sum()) for cause, mask in (source.missing | missing).items()}
+    kept, dropped = usable(source, missing), count_dropped(source, missing)
     if kept is not None and not kept.any():
         raise InputError(f"No rows are left: {describe_rows(0, source.n_rows, dropped)}.")
     rows: Rows = ALL if kept is None else np.flatnonzero(kept)

@@ -12,7 +12,8 @@ from fitindex.bundle.entries import Entries
 from fitindex.inputs.column import Levels
 from fitindex.inputs.models import Predictions
 from fitindex.inputs.outcome import Outcome
-from fitindex.inputs.sample import Sample, draw_sample, usable
+from fitindex.inputs.sample import Sample, count_dropped, draw_sample, usable
+from fitindex.inputs.source import Missing, Source
 from fitindex.scoring.given import GivenPredictions
 from fitindex.scoring.request import Request
 from fitindex.scoring.sources import read_sources
@@ -43,38 +44,29 @@ class Reader:
     outcome: Outcome = _ANY_OUTCOME
     scale: float = 1.0
 
-    def _read(
-        self, frame: pd.DataFrame
-    ) -> tuple[Survey, Sample | None, dict[str, GivenPredictions]]:
-        if not len(frame):
-            return Survey(0, Counter()), None, {}
+    def _read(self, frame: pd.DataFrame) -> tuple[Source, dict[str, GivenPredictions], Missing]:
         source = read_sources(self.models, frame, self.request)[0]
         given = {name: GivenPredictions(name, model, source) for name, model in self.models.items()}
         for model in given.values():
             model.prepare(self.outcome)
         missing = {cause: mask for model in given.values() for cause, mask in model.missing.items()}
-        dropped = Counter(
-            {cause: int(mask.sum()) for cause, mask in (source.missing | missing).items()}
-        )
-        outcome = None
-        if isinstance(
-            source.outcome, Levels
-        ):  # Only the labels are kept, and a code for each in use.
-            seen = np.flatnonzero(np.bincount(source.outcome.codes + 1)[1:])[:1000]
-            outcome = replace(
-                source.outcome, codes=seen, labels=source.outcome.labels[: max(seen, default=0) + 2]
-            )
+        return source, given, missing
+
+    def _sample(self, source: Source, missing: Missing) -> Sample | None:
+        """One partition may have no row that can be used."""
         kept = usable(source, missing)
-        sample = draw_sample(source, self.outcome, missing) if kept is None or kept.any() else None
-        return Survey(len(frame), dropped, outcome), sample, given
+        return draw_sample(source, self.outcome, missing) if kept is None or kept.any() else None
 
     def survey(self, frame: pd.DataFrame) -> Survey:
-        survey, sample, given = self._read(frame)
-        if sample is None:
+        if not len(frame):
+            return Survey(0, Counter())
+        source, given, missing = self._read(frame)
+        survey = Survey(len(frame), Counter(count_dropped(source, missing)), _labels(source))
+        if (sample := self._sample(source, missing)) is None:
             return survey
         picked = np.random.default_rng(0).integers(len(sample.y), size=_LANDMARKS)
         scores = {name: model.values[sample.rows][picked] for name, model in given.items()}
-        weights = _weights(sample)
+        weights = sample.weights
         weight = sample.n_subjects if weights is None else weights.sum()
         return replace(
             survey, used=sample.n_rows, subjects=sample.n_subjects, weight=weight, scores=scores
@@ -82,10 +74,12 @@ class Reader:
 
     def entries(self, frame: pd.DataFrame) -> dict[str, Entries]:
         """Each model's entries, or nothing if no row of the partition can be used."""
-        _, sample, given = self._read(frame)
-        if sample is None:
+        if not len(frame):
             return {}
-        weights = _weights(sample)
+        source, given, missing = self._read(frame)
+        if (sample := self._sample(source, missing)) is None:
+            return {}
+        weights = sample.weights
         counts = None if weights is None else weights * self.scale
         return {
             name: Entries(sample.y, m.values[sample.rows], counts, m.link)
@@ -93,8 +87,10 @@ class Reader:
         }
 
 
-def _weights(sample: Sample) -> Array | None:
-    if sample.sampling is None or sample.subjects is None:
-        return sample.subjects if sample.sampling is None else sample.sampling
-    weights: Array = sample.sampling * sample.subjects
-    return weights
+def _labels(source: Source) -> Levels | None:
+    """The outcome cut down to its labels, with one code for each that is in use."""
+    outcome = source.outcome
+    if not isinstance(outcome, Levels):
+        return None
+    seen = np.flatnonzero(np.bincount(outcome.codes + 1)[1:])[:1000]
+    return replace(outcome, codes=seen, labels=outcome.labels[: max(seen, default=0) + 2])

@@ -1,6 +1,5 @@
 """One pass over the partitions, which answers many reductions at once."""
 
-import copy
 import math
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -100,7 +99,7 @@ def _one_pass(asks: list[Ask], tasks: Callable[[Mapping[bytes, Ask]], list[Any]]
             else [p[places[text]] for p in parts if places[text] in p]
         )
         failure = next((partial for partial in partials if isinstance(partial, Exception)), None)
-        answers.append(failure or _or_error(reduce, query.merge, copy.deepcopy(partials)))
+        answers.append(failure or _or_error(reduce, query.merge, partials))
     return answers
 
 

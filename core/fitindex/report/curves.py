@@ -1,11 +1,11 @@
 """The points of each plot, from a bundle's reductions. Their number does not grow with the rows."""
 
 import numpy as np
-from scipy import special
 
 from fitindex.arrays import Array
 from fitindex.bundle.bundle import Bundle
 from fitindex.errors import Undefined
+from fitindex.numerics import margin
 
 _POINTS = 1500
 BINS = 20
@@ -40,10 +40,10 @@ def calibration(bundle: Bundle) -> tuple[Array, ...]:
     cuts = np.unique(bundle.locate(bundle.n * np.arange(1, 10) / 10).score)
     totals = np.array(bundle.ranked(lambda size, events, p: (size, events, size * p), cuts=cuts))
     size, events, expected = totals[:, totals[0] > 0]
-    z = np.nan if bundle.sampling_weighted else special.ndtri((1 + bundle.level) / 2)
+    z = np.nan if bundle.sampling_weighted else margin(1, bundle.level)
     centre = (events + z * z / 2) / (size + z * z)
-    margin = z * np.sqrt(events * (size - events) / size + z * z / 4) / (size + z * z)
-    return expected / size, events / size, centre - margin, centre + margin
+    half = z * np.sqrt(events * (size - events) / size + z * z / 4) / (size + z * z)
+    return expected / size, events / size, centre - half, centre + half
 
 
 def _histogram(bundle: Bundle, bins: int) -> tuple[Array, Array]:

@@ -11,9 +11,8 @@ from fitindex.bundle.entries import Draw, Entries, Resampled
 from fitindex.bundle.origin import Origin
 from fitindex.evaluator import Evaluator
 from fitindex.fitting.fit import Fit, fit
-from fitindex.inputs.sample import Sample
+from fitindex.inputs.sample import Sample, scaled_to
 from fitindex.resampling.draws import Units, stream
-from fitindex.resampling.values import values_of
 from fitindex.scoring.scored import settings_for
 from fitindex.scoring.study import Study
 
@@ -49,17 +48,16 @@ class _SampleWork:
                 draw = Draw(units.y[rows], n_classes, positions, counts)
                 for model, entries, origin in self.fixed[group]:
                     bundle = Bundle._of(Resampled(entries, draw), origin, self.settings)
-                    out[group, model] = values_of(evaluator, bundle)
+                    out[group, model] = _values(evaluator, bundle)
         for model, whole in self.fits.items():
             assert frequencies is not None
             for group, bundle in self._refitted(whole, frequencies).items():
-                out[group, model] = values_of(evaluator, bundle)
+                out[group, model] = _values(evaluator, bundle)
 
     def _counts(self, frequencies: Array, rows: Any) -> Array:
         counts: Array = frequencies[rows]
         if self.sampling is not None and counts.any():
-            weighted = counts * self.sampling[rows]
-            counts = weighted * (counts.sum() / weighted.sum())
+            return scaled_to(counts.sum(), counts * self.sampling[rows])
         return counts
 
     def _refitted(self, whole: Fit, frequencies: Array) -> dict[int, Bundle]:
@@ -68,7 +66,7 @@ class _SampleWork:
         family = problem.predictor.family
         if not np.bincount(problem.y, minlength=family.n_classes).all():
             return {}
-        fitted = fit(problem, None if whole.separated else whole.theta)
+        fitted = fit(problem, whole.warm_start)
         if not fitted.converged:
             return {}
         score, link = family.on_scale(fitted.prediction)
@@ -109,6 +107,10 @@ class Replicates:
             for work in self.work:
                 work.replicate(rng, self.evaluator, values)
         return out
+
+
+def _values(evaluator: Evaluator, bundle: Bundle) -> list[float]:
+    return [result.value for result in evaluator.evaluate(bundle).values()]
 
 
 def _work(study: Study, sample: Sample, groups: list[Any], cluster: Any) -> _SampleWork:

@@ -1,10 +1,9 @@
-"""Which indices can be resampled, and their bare values in one replicate."""
+"""Which indices can be resampled."""
 
 import copy
 import math
 from collections.abc import Iterable
 
-from fitindex.bundle.bundle import Bundle
 from fitindex.evaluator import Evaluator
 from fitindex.registry.info import Info
 from fitindex.result import Result
@@ -23,7 +22,3 @@ def restricted(evaluator: Evaluator, keys: list[str]) -> Evaluator:
     fewer = copy.copy(evaluator)
     fewer.plugins = [plugins[key] for key in keys]
     return fewer
-
-
-def values_of(evaluator: Evaluator, bundle: Bundle) -> list[float]:
-    return [result.value for result in evaluator.evaluate(bundle).values()]

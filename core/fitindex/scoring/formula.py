@@ -152,9 +152,7 @@ class DesignRefit:
 
     def __call__(self, entries: Array, sample: Sample) -> Callable[[Rows], Prediction]:
         whole, predictor = self.whole, self.whole.problem.predictor
-        fitted = fit_sample(
-            predictor.take(entries), sample, None if whole.separated else whole.theta
-        )
+        fitted = fit_sample(predictor.take(entries), sample, whole.warm_start)
         if not fitted.converged:
             raise InputError("The fit did not converge.")
 
