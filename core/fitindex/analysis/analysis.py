@@ -1,6 +1,6 @@
 """The indices of some models, each with the uncertainty that one `Variance` gives it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,11 +23,11 @@ from fitindex.results.pairs import Pairs, choose_pairs
 from fitindex.results.parts import Matrix, Overview
 
 _NO_PREDICTIONS = Note(
-    "needs_folds", "The optimism method has no held-out predictions.", 'Use method="cv".'
+    "needs_folds", "The optimism bootstrap makes no held-out predictions.", 'Use method="cv".'
 )
 _NO_JOINT_VARIANCE = Note(
     "shared_clusters",
-    "No interval: the subgroups share clusters or strata, and have no covariance.",
+    "There is no interval, since the subgroups share clusters and their covariance is unknown.",
 )
 
 
@@ -49,6 +49,8 @@ class ValidationRecord(NamedTuple):
     """Whether apparent values exist. Predictions that were held out elsewhere have none."""
     training: "Analysis | None"
     """After the optimism method: the analysis of the models on their training rows."""
+    uncorrected: Callable[[], Matrix | None]
+    """A function that gives the tests and totals, which validation cannot correct."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +133,6 @@ class Analysis:
         """The same analysis of all the rows together."""
         return self if self.overview.by is None else self.without_subgroups()
 
-    @property
-    def printed(self) -> Sequence[Index]:
-        """The indices that a printed report has room for."""
-        return printed_indices(self.plan, self.overview)
-
     def results(
         self, indices: Sequence[Index], effort: Effort = Effort.DEFAULT
     ) -> dict[str, ByCell]:
@@ -149,13 +146,16 @@ class Analysis:
                 }
         return {index.info.key: self._results[index.info.key, effort] for index in indices}
 
-    def matrix(self, only: Sequence[Index] = (), *, uncertainty: bool = True) -> Matrix:
-        """Return the matrix of all the plan's indices, or of `only` those that are given."""
-        indices = only or self.plan.indices
+    def matrix(self, indices: Sequence[Index], uncertain: Collection[str] | None = None) -> Matrix:
+        """Return the matrix of some indices.
+
+        If `uncertain` is given, the variance estimator is asked only about the keys that it holds.
+        """
         overview = self.overview
         self.values.prepare(indices)
         values = {index.info.key: self.values.of(index) for index in indices}
-        results = self.results(indices) if uncertainty else values
+        wanted = [index for index in indices if uncertain is None or index.info.key in uncertain]
+        results = values | self.results(wanted)
         cells = {
             (group, key, model): by_cell.get((group, model), EMPTY)
             for group in overview.groups
@@ -163,9 +163,14 @@ class Analysis:
             for model in overview.models
         }
         infos = [overview.worded(index.info) for index in indices]
-        return Matrix(
-            overview, infos, cells, self.plan.selection.requested, self._apparent(indices)
-        )
+        value_notes = {
+            (group, key, model): value.note
+            for key, by_cell in values.items()
+            for (group, model), value in by_cell.items()
+            if value.note != cells.get((group, key, model), value).note
+        }
+        requested = self.plan.selection.requested
+        return Matrix(overview, infos, cells, requested, self._apparent(indices), value_notes)
 
     def changes(self, index: Index, group: Hashable, before: Hashable) -> dict[str, Result]:
         """Return each model's index in `group` minus that in `before`, with interval and test."""

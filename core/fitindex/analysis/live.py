@@ -1,6 +1,6 @@
 """The contents of a result that still has its rows: it runs table, plot and warning plugins."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,13 +9,14 @@ import pandas as pd
 
 from fitindex.analysis.analysis import Analysis
 from fitindex.analysis.between import pair_rows, rows_for_gate
+from fitindex.analysis.checks import excluded_checks, run_checks
 from fitindex.analysis.drawing import draw_panels
 from fitindex.analysis.panel import LEADERS, MOST_IN_COLOUR
 from fitindex.analysis.values import map_bundles
 from fitindex.analysis.view import View
 from fitindex.bundle.bundle import Bundle
 from fitindex.caching import cached
-from fitindex.engine.info import IndexInfo, PlotInfo, TableInfo, WarningInfo
+from fitindex.engine.info import IndexInfo, PlotInfo, TableInfo
 from fitindex.engine.measures import admitted, unsupported
 from fitindex.engine.plugin import Plugin
 from fitindex.engine.result import Result, Table
@@ -23,8 +24,10 @@ from fitindex.errors import DataChanged, InputError, PluginError, Undefined, che
 from fitindex.models.study import one_call
 from fitindex.notes import Note
 from fitindex.results.labels import Labels
-from fitindex.results.parts import Matrix, PairResult, Remark, TableResult, Verdict
-from fitindex.results.results import OWN_PARTS, RESERVED_TABLES, Results
+from fitindex.results.parts import Matrix, PairResult, Remark, TableResult
+from fitindex.results.results import OWN_PARTS, RESERVED_TABLES, Results, Scope
+from fitindex.results.verdict import Verdict
+from fitindex.results.checks import Check
 from fitindex.version import __version__
 
 if TYPE_CHECKING:
@@ -33,51 +36,73 @@ if TYPE_CHECKING:
 _TableAnswer: TypeAlias = Table | Undefined | PluginError | DataChanged
 """What one run of a table plugin gives: a table, or the reason why there is none."""
 
-_MOST_CHECKED = 4
-"""With more models than this, only the best few are checked for warnings."""
+_NOT_FINAL = Note("not_final", "Only the final model of a search is checked.")
 _OTHER_ROWS = Note("different_rows", "The two models are scored on different rows.")
 _NO_INTERVAL_ON_TRAINING = Note(
     "needs_new_data",
-    "On training rows this difference has no interval.",
-    "Give new rows as test=, or use validate.",
+    "On training data this difference has no interval.",
+    "Give test data as test=, or use fi.validate().",
 )
 
 
 class LiveResults(Results):
     """Results that are computed from an analysis when they are first asked for.
 
-    `ready_tables` are tables that the call itself made, such as the steps of a search. A `verdict`
-    that is given takes the place of the ranking table's.
+    `ready_tables` are tables that the call itself made, such as the steps of a search. After a
+    search that selects terms, `search_verdict` takes the place of the ranking table's.
     """
 
     def __init__(
         self,
         analysis: Analysis,
         ready_tables: Sequence[TableResult] = (),
-        verdict: Verdict | None = None,
+        search_verdict: str = "",
     ) -> None:
         self.analysis = analysis
         self.overview = analysis.overview
         self.registry = analysis.plan.registry
         self.n_pairs = len(analysis.pairs) * len(self.overview.groups)
         self._plan = analysis.plan
-        self._fixed_verdict = verdict
+        self._search_verdict = search_verdict
         self._tables = {table.info.key: table for table in ready_tables}
         self._ready_infos = [table.info for table in ready_tables]
         self._matrices: dict[bool, Matrix] = {}
-        self._warning_failures: list[Remark] = []
+        self.shows_pairs = (
+            analysis.reference is not None
+            or analysis.before_bootstrap is not None
+            or list(self._plan.selection.requested_tests) != ["default"]
+        )
 
     def matrix(self, *, uncertainty: bool = True) -> Matrix:
         if uncertainty not in self._matrices:
-            self._matrices[uncertainty] = self.analysis.matrix(uncertainty=uncertainty)
+            uncertain = None if uncertainty else ()
+            self._matrices[uncertainty] = self.analysis.matrix(self._plan.indices, uncertain)
         return self._matrices[uncertainty]
 
-    def matrix_to_print(self) -> Matrix:
-        whole = len(self.analysis.printed) == len(self._plan.indices)
-        return self.matrix() if whole else self.analysis.matrix(self.analysis.printed)
+    def part_of_matrix(
+        self,
+        scope: Scope,
+        keys: Collection[str] | None = None,
+        uncertain: Collection[str] = (),
+    ) -> Matrix | None:
+        analysis = self.analysis
+        if scope == "training":
+            return None if analysis.validation is None else analysis.validation.uncorrected()
+        if scope == "overall":
+            if self.overview.by is None:
+                return None
+            analysis = analysis.ungrouped
+        if keys is None:
+            return analysis.matrix(self._plan.indices)
+        indices = [index for index in self._plan.indices if index.info.key in keys]
+        return analysis.matrix(indices, uncertain).only(keys, uncertain)
 
     @property
-    def _indices(self) -> Sequence[IndexInfo]:
+    def named(self) -> Sequence[str]:
+        return self._plan.selection.requested
+
+    @property
+    def indices(self) -> Sequence[IndexInfo]:
         return [self.overview.worded(plugin.info) for plugin in self._plan.indices]
 
     def index(self, key: str) -> Mapping[tuple[Hashable, str], Result]:
@@ -105,7 +130,7 @@ class LiveResults(Results):
     def _why_no_pair(self, key: str) -> str:
         info: IndexInfo = self.registry.find("index", key).info
         if info.kind != "estimate":
-            return Note("needs_estimate", f"{info.label} is no estimate, so it has no interval.")
+            return Note("needs_estimate", f"{info.label} is not an estimate, so it has no interval.")
         if info.no_interval:
             return info.no_interval
         return _NO_INTERVAL_ON_TRAINING if self.analysis.in_sample else ""
@@ -157,7 +182,7 @@ class LiveResults(Results):
         if not any(table._answers_to(name) for table in tables):
             if any(index.info._answers_to(name) for index in self.registry.plugins("index")):
                 raise InputError(
-                    f"{name!r} is an index, and not a table. Name it in indices= (--indices), and "
+                    f"{name!r} is an index, and not a table. Name it in indices=, and "
                     'show "matrix", or "details" for any table that it has.'
                 )
             check_choice("table", name, known)
@@ -271,17 +296,27 @@ class LiveResults(Results):
     # The verdict
 
     @cached
+    def _disqualifying_checks(self) -> list[Check]:
+        """These come before the ranking, which leaves out the models that they flag."""
+        return run_checks(self._before_bootstrap, self, self._checked_models, disqualifying=True)
+
+    @property
+    def _checked_models(self) -> Sequence[str]:
+        return self.overview.models[-1:] if self._search_verdict else self.overview.models
+
+    @cached
     def disqualified(self) -> dict[str, str]:
         """The models that must not be called best, each with the reason."""
-        warnings = self._warnings(self.overview.models, disqualifying=True)
-        return {model: Note.of(*texts) for model, texts in warnings.items()}
+        reasons: dict[str, str] = {}
+        for check in self._disqualifying_checks:
+            if check.status == "flagged":
+                reasons[check.model] = Note.of(reasons.get(check.model, ""), check.why)
+        return reasons
 
     @cached
     def best(self) -> list[str]:
-        if self._fixed_verdict is not None:
-            return list(self._fixed_verdict.best)
         ranking_table = self._plan.ranking.table
-        if ranking_table is None:
+        if ranking_table is None or self._search_verdict:
             return []
         frame = self.table(ranking_table.info.key).frame
         return list(frame["model"][frame["best"]]) if "best" in frame else []
@@ -289,78 +324,36 @@ class LiveResults(Results):
     @cached
     @one_call()
     def verdict(self) -> Verdict:
-        """The ranking table's summary, followed by the first two warnings on the leading model.
-
-        All other warnings become the verdict's notes.
-        """
-        if self._fixed_verdict is not None:
-            return self._fixed_verdict
+        """The ranking table's summary, and the outcome of every check."""
+        ranking = self._search_verdict
         ranking_table = self._plan.ranking.table
-        if ranking_table is None:
-            return Verdict()
-        table = self.table(ranking_table.info.key)
-        warnings = self._warnings(self._models_to_check(), disqualifying=False)
-        leader = self.best[0] if self.best else None
-        on_leader = warnings.pop(leader, []) if leader else []
+        if ranking_table is not None and not ranking:
+            table = self.table(ranking_table.info.key)
+            ranking = Note.of(*(note.text for note in [*table.notes, *table.errors]))
+        models = self.overview.models
+        return Verdict(models, ranking, self.best, list(self.disqualified), self._checks())
 
-        text = Note.of(*(note.text for note in [*table.notes, *table.errors]))
-        if on_leader:
-            subject = "it" if len(self.overview.models) == 1 else f'"{leader}"'
-            caution = Note("caution", f"Treat {subject} with caution.")
-            text = Note.of(text, caution, *on_leader[:2])
-        notes = [Remark(leader, warning) for warning in on_leader[2:]]
-        for model, on_model in warnings.items():
-            notes += [Remark(model, warning) for warning in on_model]
-        # This runs the disqualifying warnings, and so must come before their failures are read.
-        disqualified = list(self.disqualified)
-        return Verdict(text, self.best, disqualified, [*notes, *self._warning_failures])
-
-    def _models_to_check(self) -> list[str]:
-        """Return the models to check for warnings, with the best ones first."""
-        if len(self.overview.models) > _MOST_CHECKED:
-            return self.best[:3]
-        best = self.best
-        return sorted(
-            self.overview.models,
-            key=lambda model: best.index(model) if model in best else len(best),
-        )
-
-    def _warnings(self, models: Sequence[str], *, disqualifying: bool) -> dict[str, list[str]]:
-        """Run the disqualifying warnings, or the others, and return their texts by model."""
-        excluded = self._plan.selection.excluded
-        warnings: dict[str, list[str]] = {}
-        for plugin in self.registry.plugins("warning", without=excluded):
-            info = plugin.info
-            if info.disqualifies != disqualifying or info.key in excluded or not models:
-                continue
-            if refusal := unsupported("warning", info, self.analysis.features):
-                self._warning_failures.append(Remark(None, refusal))
-                continue
-            runner = self._plan.runner
-            answer = runner.attempt(plugin, self._check, plugin, self._before_bootstrap, models)
-            if isinstance(answer, Undefined) and self.analysis.training is not None:
-                # The optimism method holds out no predictions, so try the training rows.
-                answer = runner.attempt(plugin, self._check, plugin, self.analysis.training, models)
-            if isinstance(answer, PluginError):
-                self._warning_failures.append(Remark(None, answer.note))
-            elif isinstance(answer, dict):
-                for model, text in answer.items():
-                    warnings.setdefault(model, []).append(text)
-        return warnings
-
-    @np.errstate(all="ignore")
-    def _check(
-        self, plugin: Plugin[WarningInfo], analysis: Analysis, models: Sequence[str]
-    ) -> dict[str, str]:
-        """Call one warning plugin, and return its text for each model that it flags."""
-        view = View(analysis, self, plugin.info, models=models)
-        texts = plugin._call(view=view, options=self._plan.runner.options_for(plugin)) or {}
-        # A `Note` is a string already, and `str` would strip it of its code.
-        return {
-            model: text if isinstance(text, str) else str(text)
-            for model, text in texts.items()
-            if text
-        }
+    def _checks(self) -> list[Check]:
+        """Return every check of every model, in the order of the models."""
+        analysis = self._before_bootstrap
+        best_first = list(dict.fromkeys([*self.best, *self._checked_models]))
+        checks = [
+            *self._disqualifying_checks,
+            *run_checks(analysis, self, best_first, disqualifying=False),
+            *excluded_checks(analysis, best_first),
+        ]
+        by_model: dict[str, list[Check]] = {}
+        for check in checks:
+            by_model.setdefault(check.model, []).append(check)
+        not_run = [
+            check._replace(status="not run", why=_NOT_FINAL)
+            for check in by_model.get(best_first[0], [])
+        ]
+        return [
+            check._replace(model=model)
+            for model in self.overview.models
+            for check in by_model.get(model, not_run)
+        ]
 
 
 def _stacked_table(
@@ -416,13 +409,13 @@ def _as_table(answer: object, *, joint: bool) -> Table:
     """Check a table plugin's answer, and return it with its columns as a DataFrame."""
     table = answer if isinstance(answer, Table) else Table(answer)
     if not isinstance(table.columns, Mapping | pd.DataFrame):
-        raise PluginError(f"It must return a mapping of columns, not {type(answer).__name__}.")
+        raise PluginError(f"A table must return a mapping of columns, not {type(answer).__name__}.")
     frame = pd.DataFrame(table.columns).rename(columns=str).reset_index(drop=True)
     notes = table.columns.get("note") if isinstance(table.columns, Mapping) else None
     if isinstance(notes, list):
         frame["note"] = pd.Series(notes, dtype=object)  # As text they would keep only their words.
     if not frame.columns.is_unique or joint != ("model" in frame):
         raise PluginError(
-            "Its columns must have distinct names, and a 'model' only if it is joint."
+            "A table's columns must have distinct names, and include 'model' only if it is joint."
         )
     return replace(table, columns=frame)

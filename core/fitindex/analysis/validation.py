@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ from fitindex.resampling.held_out import first_round_of, folds_of, pooled_predic
 from fitindex.resampling.jackknife import Jackknife
 from fitindex.resampling.loop import as_new
 from fitindex.resampling.scheme import Run, Scheme
-from fitindex.results.parts import Overview, Remark
+from fitindex.results.parts import Matrix, Overview, Remark
 
 _FOLDS_DIFFER = (
     "The folds are centres or differ in their event rates. So the AUC, the calibration slope, "
@@ -49,7 +49,8 @@ _WEAK_AND_SHRUNKEN = Note(
     f"The shrinkage factor is under {_LEAST_SHRINKAGE_FACTOR}, so the cross-validated intervals of "
     "the calibration slope and of the pseudo-R\N{SUPERSCRIPT TWO}s may be too narrow.",
 )
-_NO_FOLDS = Note("needs_folds", "Needs cross-validation.", "Use fi.validate.")
+_NO_FOLDS = Note("needs_folds", "The models were not cross-validated.", "Use fi.validate().")
+_NO_TRAINING_ROWS = Note("not_validated", "Tests and totals are not cross-validated.")
 
 
 def validated(
@@ -69,6 +70,7 @@ def validated(
         check_choice("reference model", reference, overview.models)
     _check_request(study, plan)
     overview = overview.stating(plan.describe_options())
+    uncorrected = cache(partial(_tests_on_training_rows, study, overview, plan, has_apparent))
     plan = _estimates_only(study, plan)
     wanted = (*plan.indices, *plan.ranking.metrics_for_new_data)
     indices = list({index.info.key: index for index in wanted}.values())
@@ -100,10 +102,36 @@ def validated(
             corrected,
             Validated(corrected, refits, held_out, test_set),
             without_subgroups,
-            ValidationRecord(refits, has_apparent, training),
+            ValidationRecord(refits, has_apparent, training, uncorrected),
         )
 
     return build(overview, study, held_out)
+
+
+def _tests_on_training_rows(
+    study: Study, overview: Overview, plan: Plan, has_apparent: bool
+) -> Matrix | None:
+    """Return the matrix of the tests and totals that a report prints, on all the training rows.
+
+    Information criteria are left out, since they estimate what validation has just measured.
+    """
+    indices = [
+        index
+        for index in plan.indices
+        if index.info.kind in ("test", "total") and index.info.shown != "if_named"
+        if not index.info.penalised and index.info.default_if is None
+    ]
+    if not indices:
+        return None
+    overview = all_rows(overview)
+    if has_apparent:
+        return analysis_of(study.ungrouped(), overview, plan).matrix(indices)
+    cells = {
+        (None, index.info.key, model): undefined(_NO_TRAINING_ROWS)
+        for index in indices
+        for model in overview.models
+    }
+    return Matrix(overview, [index.info for index in indices], dict(cells.items()))
 
 
 def _check_request(study: Study, plan: Plan) -> None:
@@ -170,7 +198,7 @@ def _corrected(refits: Resampler, indices: Sequence[Index]) -> dict[str, ByCell]
 def _corrected_in(refits: Resampler, index: Index, cell: Cell) -> Result:
     """Return the validated value of one index in one cell, or the reason why it has none."""
     if index.info.key not in refits.estimates:
-        advice = "If it is an estimate, name it in indices."
+        advice = "If the index is an estimate, name it in indices=."
         return undefined(Note("not_validated", f"{index.info.label} was not validated.", advice))
     estimate = refits.estimates[index.info.key][cell]
     apparent = refits.values.at(index, cell)

@@ -30,7 +30,7 @@ from fitindex.regression.formulas.structure import Factor, Term, formula_text
 from fitindex.regression.refit import search
 from fitindex.regression.steps import step_table
 from fitindex.results.labels import checked_labels
-from fitindex.results.parts import TableResult, Verdict
+from fitindex.results.parts import TableResult
 from fitindex.results.tables import STEPS
 
 OPTIMISTIC = Note(
@@ -170,12 +170,12 @@ def stepwise(
         lines=[*overview.lines, *_model_lines(family, link)],
         labels={**overview.labels, **checked_labels(labels)},
     )
-    verdict = None
+    verdict = ""
     if plan.selects:
         overview = replace(overview, marks="none")
         final_formula = list(formulas.values())[-1]
         chosen = Note("search", f"The search chose {final_formula}.")
-        verdict = Verdict(Note.of(chosen, OPTIMISTIC))
+        verdict = Note.of(chosen, OPTIMISTIC)
     fits = [
         provenance.fit for provenance in study.provenances.values() if provenance.fit is not None
     ]

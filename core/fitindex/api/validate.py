@@ -176,4 +176,4 @@ def _refuse_beside(choice: str, **options: object) -> None:
     """Refuse any of the `options` that was given, since it does not go with `choice`."""
     for name, value in options.items():
         if value is not None:
-            raise InputError(f"{name} (--{name}) does not go with {choice}.")
+            raise InputError(f"{name}= does not go with {choice}.")

@@ -5,7 +5,7 @@ A new field also needs a line in `keywords`, which types the decorators' keyword
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -36,6 +36,7 @@ RESERVED = ("all", "default")
 """Names that select several plugins, and so cannot be a plugin's key."""
 IndexKind = Literal["estimate", "test", "count", "total"]
 IndexScale = Literal["identity", "log", "logit"]
+IndexShown = Literal["interval", "value", "if_named"]
 KINDS = get_args(IndexKind)
 SCALES = get_args(IndexScale)
 FOLDER = "folder"
@@ -84,9 +85,9 @@ class PluginInfo:
         # A key may carry options, as in "top_k(k=5)".
         name = self.key.partition("(")[0].strip() if isinstance(self.key, str) else ""
         if not name.isidentifier() or name in RESERVED:
-            problems.append("Its key must be a Python name, and not 'all' or 'default'.")
+            problems.append("The key must be a Python name, and not 'all' or 'default'.")
         if not isinstance(self.order, int | float):
-            problems.append("Its order must be a number.")
+            problems.append("The order must be a number.")
         return problems
 
     def _answers_to(self, name: object) -> bool:
@@ -113,7 +114,7 @@ class BundleInfo(PluginInfo):
 
         problems = [unknown("need", need, NEEDS) for need in self.needs if need not in NEEDS]
         problems += [
-            f"Its column {name!r} must be a Python name, and not one of the bundle's own."
+            f"The column {name!r} must be a Python name, and not one of the bundle's own."
             for name in self.columns
             if not str(name).isidentifier() or name in PairBlock.names
         ]
@@ -135,7 +136,7 @@ class MeasureInfo(BundleInfo):
     kind: IndexKind = "estimate"
     """Either "estimate" or, for a value that grows with the sample, "test", "count" or "total"."""
     penalised: bool = False
-    """Whether the value is penalised for parameters, and so may be marked best on training rows."""
+    """Whether the value has a complexity penalty, and so can rank models on training data."""
     at_cutoff: bool = False
     """Whether the value depends on the cutoff."""
     design_based: bool = False
@@ -153,9 +154,9 @@ class MeasureInfo(BundleInfo):
             problems.append(unknown("kind", self.kind, KINDS))
         has_two_numbers = [isinstance(end, Real) for end in self.range] == [True, True]
         if not has_two_numbers or self.range[0] >= self.range[1]:
-            problems.append("Its range must be (lowest, highest), with math.inf for no bound.")
+            problems.append("The range must be (lowest, highest), with math.inf for no bound.")
         if not isinstance(self.group, str):
-            problems.append("Its group must be text.")
+            problems.append("The group must be text.")
         return problems
 
     @property
@@ -182,6 +183,10 @@ class IndexInfo(MeasureInfo):
     """The index's name inside a sentence, if that differs from its label."""
     label_with_time: str = ""
     """The index's label when the outcome is an event by a horizon, if it differs there."""
+    shown: IndexShown = "value"
+    """What the matrix prints unasked: the "interval" too, the "value", or nothing ("if_named")."""
+    sets: Sequence[str] = ()
+    """The sets of indices, such as "ml", that a call may choose the index by."""
     headline: bool = False
     """Whether the index is printed by default when there are many subgroups."""
     default_if: Callable[["Bundle"], bool] | None = None
@@ -212,6 +217,8 @@ class IndexInfo(MeasureInfo):
             return problems
         if self.scale not in SCALES:
             return [unknown("scale", self.scale, SCALES)]
+        if self.shown not in get_args(IndexShown):
+            return [unknown("value of shown", self.shown, get_args(IndexShown))]
         lowest, highest = self.range
         lacks_lowest = self.scale in ("log", "logit") and not math.isfinite(lowest)
         lacks_highest = self.scale == "logit" and not math.isfinite(highest)
@@ -220,6 +227,10 @@ class IndexInfo(MeasureInfo):
         if self.by_fold + self.by_centre + self.by_rank > 1:
             return ["Give only one of by_fold, by_centre and by_rank."]
         return []
+
+    def _is_among(self, names: Iterable[str]) -> bool:
+        """Whether `names` has the index's key, its group, one of its sets, or "all"."""
+        return not {self.key, self.group, *self.sets, "all"}.isdisjoint(names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -292,7 +303,7 @@ class WarningInfo(OutputInfo):
     """The metadata of a warning."""
 
     disqualifies: bool = False
-    """Whether every model is checked, and one that fails is never called best."""
+    """Whether a model that is flagged is never called best."""
     prediction_only: Sequence[str] = ()
     """The codes of its notes that a report leaves out if it shows only coefficients."""
 
@@ -308,7 +319,7 @@ class FileInfo(PluginInfo):
 
     def _problems(self) -> list[str]:
         return super()._problems() + [
-            f"Its ending {ending!r} must be one dot and lower-case text, such as '.csv'."
+            f"The ending {ending!r} must be one dot and lower-case text, such as '.csv'."
             for ending in self.endings
             if ending != FOLDER and not re.fullmatch(r"\.[^.A-Z]+", str(ending))
         ]
@@ -359,5 +370,5 @@ class Info:
             if name not in field_names:
                 raise PluginError(unknown(f"setting of a {kind.__name__}", name, field_names))
         if "key" not in self._declared:
-            raise PluginError("Its fi.Info has no key.")
+            raise PluginError("The plugin's fi.Info has no key.")
         return kind(**self._declared)

@@ -7,7 +7,7 @@ Each class mirrors a class of `info`, which explains the fields and gives their 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from fitindex.engine.info import Feature, IndexKind, IndexScale, Need
+from fitindex.engine.info import Feature, IndexKind, IndexScale, IndexShown, Need
 
 if TYPE_CHECKING:
     from fitindex.bundle.bundle import Bundle
@@ -53,6 +53,8 @@ class IndexKeywords(MeasureKeywords, total=False):
 
     in_text: str
     label_with_time: str
+    shown: IndexShown
+    sets: Iterable[str]
     headline: bool
     default_if: Callable[["Bundle"], bool] | None
     by_fold: bool

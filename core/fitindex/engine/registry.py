@@ -142,7 +142,7 @@ class Registry:
         return titles
 
     def _select(self, indices: Names = None, exclude: Names = None) -> list[Index]:
-        """The indices named by key or group, or by "default" or "all", less those excluded."""
+        """The indices named by key, group or set, or by "default" or "all", less those excluded."""
         wanted = as_names("default" if indices is None else indices)
         unwanted = as_names(exclude)
         variants = [self.find("index", name) for name in dict.fromkeys(wanted) if has_options(name)]
@@ -153,7 +153,7 @@ class Registry:
             plugins = self.plugins("index", without=unwanted)
         valid_names |= set(RESERVED)
         for plugin in plugins:
-            valid_names |= {plugin.info.key, plugin.info.group}
+            valid_names |= {plugin.info.key, plugin.info.group, *plugin.info.sets}
         self._check_names(wanted, unwanted, valid_names)
         if variants:
             plugins = self._in_order([*plugins, *variants])
@@ -249,9 +249,9 @@ def _key_among(plugins: Sequence[Plugin[PluginInfo]], name: str) -> str:
 
 
 def _is_named(index: Index, names: list[str]) -> bool:
-    """Whether `names` includes the index, by its key, its group, "all" or "default"."""
+    """Whether `names` includes the index, by its key, its group, a set, "all" or "default"."""
     info = index.info
-    if not {info.key, index.base or info.key, info.group, "all"}.isdisjoint(names):
+    if info._is_among(names) or index.base in names:
         return True
     passed_in_call = not index.distribution
     return "default" in names and (info.default or passed_in_call)

@@ -17,7 +17,7 @@ class Selection:
     registry: Registry
     indices: Sequence[Index]
     requested: Sequence[str]
-    """The keys, groups, "default" or "all" by which the call chose the indices."""
+    """The keys, groups, sets, "default" or "all" by which the call chose the indices."""
     excluded: Sequence[str]
     """The keys and groups that the call excluded, of any kind of plugin."""
     requested_tests: Sequence[str]
@@ -82,8 +82,7 @@ class Selection:
         return frozenset(
             index.info.key
             for index in self.indices
-            if index.info.default_if is not None
-            if {index.info.key, index.info.group, "all"}.isdisjoint(self.requested)
+            if index.info.default_if is not None and not index.info._is_among(self.requested)
         )
 
     def keeping(self, indices: Iterable[Index]) -> "Selection":

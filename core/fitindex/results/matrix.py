@@ -1,214 +1,286 @@
-"""Lay out the comparison matrix."""
+"""Lay out the comparison matrix: a row for each index, and a column for each model."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
-from fitindex.bundle.provenance import CUTOFF_IN_SAMPLE
-from fitindex.bundle.reductions import BINARY_ONLY
+from fitindex.caveats import APPARENT
 from fitindex.engine.info import IndexInfo
 from fitindex.engine.result import Result
-from fitindex.notes import Note
+from fitindex.errors import in_words
+from fitindex.notes import Note, parts_of
+from fitindex.results import matrix_rows
 from fitindex.results.document import Cell, Document, Grid
-from fitindex.results.numbers import (
-    Style,
-    beside,
-    decimals,
-    interval,
-    neighbours,
-    number,
-    telling_apart,
-)
-from fitindex.results.parts import MOST_COLUMNS, Matrix, Overview, Remark
+from fitindex.results.matrix_rows import NOT_AVAILABLE, Row
+from fitindex.results.numbers import number, probability
+from fitindex.results.parts import MOST_COLUMNS, Matrix, Remark
+from fitindex.results.selection import PrintedMatrix
+from fitindex.results.standings import Standing, Standings
+from fitindex.results.subgroup_rows import add_subgroup_rows
 
-_ABSENT = Result(
-    math.nan, status="undefined", note=Note("no_rows", "It has no rows in this subgroup.")
-)
-
-
-def add_matrix(document: Document, matrix: Matrix) -> None:
-    """Add the matrix to a document as a grid, with its legend."""
-    overview = matrix.overview
-    infos = _shown(document, matrix)
-    is_transposed = max(len(overview.models), len(overview.groups)) > MOST_COLUMNS
-    if is_transposed:
-        grid = _grid_by_model(document, matrix, infos)
-    else:
-        grid = _grid_by_index(document, matrix, infos)
-    document.grids.append(grid)
-    cells = [cell for row in grid.body for cell in row]
-    if any(cell.best for cell in cells):
-        grid._legend.append("* marks the best value.")
-    if not is_transposed and any(
-        not math.isnan(result.corrected) for result in matrix.cells.values()
-    ):
-        grid._legend.append("A corrected value is the value less its optimism.")
-    if overview.level and any(cell.interval in cell.details for cell in cells):
-        grid._legend.append(f"Intervals are {100 * overview.level:g}%.")
-    defined_keys = {key for (_, key, _), result in matrix.cells.items() if result.status == "ok"}
-    if overview.cutoff_text and any(info.at_cutoff and info.key in defined_keys for info in infos):
-        grid._legend.append(overview.cutoff_text)
+MOST_MODELS = 12
+"""An abridged report prints the matrix of only this many models, which are the best."""
+_MOST_WIDE_COLUMNS = 5
+"""With more columns than this, intervals are printed in a shorter form."""
+_FEWEST_ROWS_IN_BLOCK = 5
+_MOST_REASONS = 3
+_VALIDATED_HEADINGS = {"cv": "CV", "optimism": "Corrected"}
 
 
-def _shown(document: Document, matrix: Matrix) -> list[IndexInfo]:
-    """Return the indices to print. Outside a manuscript, add remarks on why the others are not."""
-    shown = matrix.printed()
-    if document._format.manuscript:
-        return shown
-    notes_by_key: dict[str, list[str]] = {}
-    for (_, key, _), result in matrix.cells.items():
-        notes_by_key.setdefault(key, []).append(result.note)
-    keys_by_reason: dict[str, list[str]] = {}
-    for info in matrix.infos:
-        if info in shown or notes_by_key[info.key][0] == BINARY_ONLY:
-            continue
-        distinct_notes = list(dict.fromkeys(notes_by_key[info.key]))
-        keys_by_reason.setdefault(" ".join(distinct_notes[:3]), []).append(info.key)
-    for reason, keys in keys_by_reason.items():
-        document._remarks.append(Remark(None, f"Not shown: {', '.join(keys)}. {reason}"))
-    return shown
+class _Column(NamedTuple):
+    """One column of the matrix: a model, on some rows."""
+
+    tier: str
+    """The heading over its group of columns, if it is in one."""
+    name: str
+    model: str
+    results: Mapping[str, Result]
+    """By the index's key. The cell of any other index is blank."""
+    is_ranked: bool = False
+    """Whether the ranking of the models rests on these results."""
 
 
-def _grid_by_index(document: Document, matrix: Matrix, infos: list[IndexInfo]) -> Grid:
-    """Lay out a row for each index, under headings for the subgroups or the groups of indices."""
-    overview = matrix.overview
-    grid = Grid("", ["", *document._short_names.values()])
-    for group in overview.groups:
-        last_heading = None
-        for info in infos:
-            if overview.by is None:
-                heading = overview.titles.get(info.group, info.group.replace("_", " ").capitalize())
-            else:
-                heading = document._style.subgroup(group)
-            if heading != last_heading:
-                grid.rows.append(heading)
-                last_heading = heading
-            results, cells = _cells(document, matrix, group, info)
-            # A note that all the models share is marked once, on the index's label.
-            shared_note = results[0].note if len({result.note for result in results}) == 1 else ""
-            row = [Cell(document._style.typeset(info.label), mark=document._mark(shared_note))]
-            for result, cell in zip(results, cells, strict=True):
-                row.append(cell if shared_note else cell._replace(mark=document._mark(result.note)))
-            grid.rows.append(row)
-    if matrix.apparent is not None:
-        grid._legend.append("Beside each corrected value: (apparent value - optimism).")
-    return grid
+def add_matrix(document: Document, printed: PrintedMatrix, *, abridged: bool) -> None:
+    """Add the matrix to a document. If `abridged`, only the first of very many models are in it."""
+    models = list(printed.scored.overview.models)
+    if printed.standings is not None:
+        models = printed.standings.in_order(models)
+    if printed.side_by_side or printed.overall is not None:
+        shown_models = models[:MOST_MODELS] if abridged else models
+        grid = _Layout(document, printed, shown_models).grid()
+        if len(shown_models) < len(models):
+            which = "first" if printed.standings is None else "best"
+            text = f"The matrix shows the {which} {MOST_MODELS} of {len(models):,} models."
+            grid._legend.append(Note("abridged", text, "See result.to_frame() for all of them."))
+        document.grids.append(grid)
+    if not printed.side_by_side:
+        add_subgroup_rows(document, printed, models, abridged=abridged)
 
 
-def _cells(
-    document: Document, matrix: Matrix, group: Hashable, info: IndexInfo
-) -> tuple[list[Result], list[Cell]]:
-    """Return each model's result for one index, and its printed cell without a footnote."""
-    overview = matrix.overview
-    results = [matrix.cells.get((group, info.key, model), _ABSENT) for model in overview.models]
-    places, compared_places = _decimals_for(document._style, info, results)
-    are_best = _best_flags(document, overview, group, info, results, compared_places)
-    cells = []
-    for model, result, is_best in zip(overview.models, results, are_best, strict=True):
-        text_by_status = {"ok": number(result.value, places), "undefined": "-", "error": "error"}
-        details = beside(result, places)
-        document._add_caveats(model, result.note)
-        apparent = (matrix.apparent or {}).get((group, info.key, model), math.nan)
-        optimism = apparent - result.value
-        if math.isfinite(optimism):
-            sign = "+" if round(optimism, places) < 0 else "-"
-            details.append(f"({number(apparent, places)} {sign} {number(abs(optimism), places)})")
-        limits = interval(result.lower, result.upper, places)
-        cells.append(Cell(text_by_status[result.status], details, is_best, interval=limits))
-    return results, cells
+def _results_in(matrix: Matrix | None, group: Hashable, model: str) -> dict[str, Result]:
+    if matrix is None:
+        return {}
+    return {
+        info.key: matrix.cells.get((group, info.key, model), matrix_rows.ABSENT)
+        for info in matrix.infos
+    }
 
 
-def _decimals_for(style: Style, info: IndexInfo, results: Sequence[Result]) -> tuple[int, int]:
-    """Return the decimals to print a row with, and those to compare its values with.
+class _Layout:
+    """Builds the grid of some models, in the order given."""
 
-    The two may differ, because asking for fewer digits must not change which value is marked.
-    """
-    values = [result.value for result in results]
-    places = style.places(values, info.kind)
-    default_places = decimals(values, info.kind)
-    if info.kind == "estimate":
-        # Values that would show only one significant digit get enough to tell them apart.
-        small = [value for value in values if abs(value) < 10 ** (1 - default_places)]
-        default_places = telling_apart(neighbours(small), default_places)
-        places = (
-            default_places if style.digits is None else telling_apart(neighbours(small), places)
+    def __init__(self, document: Document, printed: PrintedMatrix, models: list[str]) -> None:
+        self._document = document
+        self._style = document._style
+        self._printed = printed
+        self._models = models
+        self._overview = printed.scored.overview
+        # The results on all the rows decide which indices there are, unless none were saved.
+        self._main = printed.overall or printed.scored
+        self._has_subgroups = self._overview.by is not None and printed.side_by_side
+        self._has_training_columns = (
+            self._main.apparent is not None
+            and not self._has_subgroups
+            and 2 * len(models) <= MOST_COLUMNS
         )
-        places = telling_apart([(result.lower, result.upper) for result in results], places)
-    return places, max(style.digits or 0, default_places)
+        self._columns = self._subgroup_columns() if self._has_subgroups else self._model_columns()
 
+    # Columns
 
-def _best_flags(
-    document: Document,
-    overview: Overview,
-    group: Hashable,
-    info: IndexInfo,
-    results: Sequence[Result],
-    places: int,
-) -> list[bool]:
-    """Return whether each model's value, rounded to `places`, is to be marked as the best."""
-    merits = [
-        info.merit(round(result.value, places))
-        if result.status == "ok" and model not in document._verdict.disqualified
-        else None
-        for model, result in zip(overview.models, results, strict=True)
-    ]
-    distinct_merits = {merit for merit in merits if merit is not None}
-    may_be_marked = overview.marks == "all" or (overview.marks == "penalised" and info.penalised)
-    is_in_sample = group in overview.training_groups or any(
-        CUTOFF_IN_SAMPLE.code in result.codes for result in results
-    )
-    if not may_be_marked or is_in_sample or len(distinct_merits) < 2:
-        return [False] * len(results)
-    best_merit = max(distinct_merits)
-    return [bool(merit == best_merit) for merit in merits]
-
-
-def _grid_by_model(document: Document, matrix: Matrix, infos: list[IndexInfo]) -> Grid:
-    """Lay out a row for each model and subgroup, and a column for each index.
-
-    This is for many models or subgroups. A cell keeps at most one of its details.
-    """
-    overview = matrix.overview
-    style = document._style
-    by = overview.by
-    is_roomy = document._format.roomy
-    many_subgroups = len(overview.groups) > MOST_COLUMNS
-    names_the_model = len(overview.models) > 1 or by is None
-
-    label_headings = [] if by is None else [style.term(by)]
-    if names_the_model:
-        label_headings.append("")
-    if is_roomy or document._format.manuscript or many_subgroups:
-        index_headings = [style.typeset(info.label) for info in infos]
-    else:
-        index_headings = [info.key for info in infos]
-    grid = Grid("", [*label_headings, *index_headings], labels=len(label_headings), stacked=True)
-
-    def shortened(cell: Cell, info: IndexInfo) -> Cell:
-        if not (is_roomy or many_subgroups):
-            return cell._replace(details=[])
-        details = cell.details if many_subgroups and info.kind != "estimate" else [cell.interval]
-        return cell._replace(details=[detail for detail in details if detail][:1])
-
-    for group in overview.groups:
+    def _model_columns(self) -> list[_Column]:
+        """Return a column for each model or, after validation, one before it for training data."""
         columns = []
-        for info in infos:
-            _, column = _cells(document, matrix, group, info)
-            columns.append(column)
-        for name, *cells in zip(document._short_names.values(), *columns, strict=True):
-            row = [] if by is None else [Cell(style.level_of(by, group))]
-            if names_the_model:
-                row.append(Cell(name))
-            grid.rows.append([*row, *map(shortened, cells, infos)])
+        for model in self._models:
+            name = self._style.model(model)
+            results = _results_in(self._main, None, model)
+            on_training = _results_in(self._printed.training, None, model)
+            if not self._has_training_columns:
+                columns.append(_Column("", name, model, results | on_training, is_ranked=True))
+                continue
+            assert self._main.apparent is not None
+            for key in results:
+                apparent = self._main.apparent[None, key, model]
+                if not math.isnan(apparent):
+                    on_training[key] = Result(apparent)
+            heading = _VALIDATED_HEADINGS.get(self._overview.settings.get("method", ""), "Validated")
+            columns.append(_Column(name, "Training", model, on_training))
+            columns.append(_Column(name, heading, model, results, is_ranked=True))
+        return columns
 
-    if many_subgroups:
-        omitted = "other indices, p-values and notes"
-    elif is_roomy:
-        omitted = "p-values and notes"
-    else:
-        omitted = "intervals, p-values and notes"
-    grid._legend.append(Note("abridged", "", f"For {omitted}, use to_frame() or the CSV format."))
-    errors = dict.fromkeys(
-        result.note for result in matrix.cells.values() if result.status == "error"
-    )
-    document._remarks += [Remark(None, text) for text in errors]
-    return grid
+    def _subgroup_columns(self) -> list[_Column]:
+        """Return the models on all the rows, and then on each subgroup."""
+        style = self._style
+        printed = self._printed
+        by = str(self._overview.by)
+        is_only_model = len(self._models) == 1
+        columns = []
+        if printed.overall is not None:
+            for model in self._models:
+                results = _results_in(printed.overall, None, model)
+                results |= _results_in(printed.training, None, model)
+                tier, name = ("", "All") if is_only_model else ("All", style.model(model))
+                columns.append(_Column(tier, name, model, results, is_ranked=True))
+        for group in self._overview.groups:
+            for model in self._models:
+                if is_only_model:
+                    tier, name = style.term(by), style.level_of(by, group)
+                else:
+                    tier, name = style.subgroup(group), style.model(model)
+                columns.append(_Column(tier, name, model, _results_in(printed.scored, group, model)))
+        return columns
+
+    # Rows
+
+    def grid(self) -> Grid:
+        """Return the grid, with its legend and footnotes."""
+        tiers = [("", ""), *((column.tier, column.name) for column in self._columns)]
+        header = [f"{tier}: {name}" if tier else name for tier, name in tiers]
+        grid = Grid("", header, is_matrix=True)
+        grid.tiers = tiers if any(tier for tier, _ in tiers) else []
+
+        standings = self._printed.standings
+        infos = self._shown(self._main, grid)
+        counts = [info for info in infos if info.kind == "count"]
+        grid.rows += self._block([row for info in counts for row in self._rows_of(info)])
+        if standings is not None:
+            grid.rows += self._criterion_block(standings)
+        criterion = None if standings is None else standings.criterion
+        others = [info for info in infos if info not in counts and info.key != criterion]
+        grid.rows += self._blocks(others)
+        if self._printed.training is not None:
+            on_training = self._blocks(self._shown(self._printed.training, grid))
+            if on_training and not self._has_training_columns:
+                grid.rows.append("On the training data, not validated")
+            grid.rows += on_training
+        if self._overview.cutoff_text and any(info.at_cutoff for info in infos):
+            grid._legend.insert(0, self._overview.cutoff_text)
+        return grid
+
+    def _shown(self, matrix: Matrix, grid: Grid) -> list[IndexInfo]:
+        """Return the indices that have a row. Outside a manuscript, say why the others have none."""
+        shown = matrix.printed()
+        if self._document._format.manuscript:
+            return shown
+        labels_by_reason: dict[str, list[str]] = {}
+        for info in matrix.infos:
+            if info not in shown and info.shown != "if_named":
+                notes = (cell.note for (_, key, _), cell in matrix.cells.items() if key == info.key)
+                findings = dict.fromkeys(map(self._document._finding, notes))
+                reason = " ".join(list(findings)[:_MOST_REASONS])
+                label = self._style.typeset(info.in_text or info.label)
+                labels_by_reason.setdefault(reason, []).append(label)
+        for reason, labels in labels_by_reason.items():
+            text = f"Not shown: {in_words(labels)}. {reason}"
+            grid._notes.append(Remark(None, Note("not_shown", text)))
+        return shown
+
+    def _blocks(self, infos: Sequence[IndexInfo]) -> list[list[Cell]]:
+        """Return the rows of some indices. A new group of indices starts a block, if one is full."""
+        cells: list[list[Cell]] = []
+        block: list[Row] = []
+        previous = None
+        for info in infos:
+            if previous and info.group != previous.group and len(block) >= _FEWEST_ROWS_IN_BLOCK:
+                cells += self._block(block)
+                block = []
+            block += self._rows_of(info, previous)
+            previous = info
+        return cells + self._block(block)
+
+    def _results_of(self, info: IndexInfo) -> list[Result | None]:
+        return [column.results.get(info.key) for column in self._columns]
+
+    def _rows_of(self, info: IndexInfo, previous: IndexInfo | None = None) -> list[Row]:
+        """Return the row of an index's values, and the rows under it."""
+        results = self._results_of(info)
+        places = matrix_rows.places_for(self._style, info, results)
+        value_row = matrix_rows.value_row(self._style, info, results, places)
+        if info.kind == "count":
+            return [value_row, *matrix_rows.count_rows(results)]
+        if info.kind == "test":
+            df_above = matrix_rows.df_of(self._results_of(previous)) if previous else []
+            return matrix_rows.test_rows(value_row, results, df_above)
+        return [value_row, *self._uncertainty_rows(info, results, places)]
+
+    def _uncertainty_rows(
+        self, info: IndexInfo, results: matrix_rows.Results, places: int
+    ) -> list[Row]:
+        if info.key not in self._printed.with_interval:
+            return []
+        narrow = len(self._columns) > _MOST_WIDE_COLUMNS
+        return matrix_rows.uncertainty_rows(self._style, results, places, narrow=narrow)
+
+    def _criterion_block(self, standings: Standings) -> list[list[Cell]]:
+        """Return the criterion's rows, with each model's difference from the best and its test."""
+        style = self._style
+        info = style._indices(standings.criterion)
+        ranked = [
+            standings.by_model.get(column.model) if column.is_ranked else None
+            for column in self._columns
+        ]
+        # The call may have left the criterion out of the matrix.
+        results = [
+            result or (None if standing is None else Result(standing.value))
+            for result, standing in zip(self._results_of(info), ranked, strict=True)
+        ]
+        # Up to two more decimals than the values need are spent on the runner-up's difference.
+        value_places = matrix_rows.places_for(style, info, results)
+        runner_up = list(standings.by_model.values())[1]
+        gap_places = value_places
+        while gap_places < value_places + 2 and 0 < abs(runner_up.gap) < 10.0**-gap_places:
+            gap_places += 1
+        rivals = [
+            None if column.model == standings.leader else standing
+            for column, standing in zip(self._columns, ranked, strict=True)
+        ]
+        rows = [
+            matrix_rows.value_row(style, info, results, gap_places, is_criterion=True),
+            *self._uncertainty_rows(info, results, value_places),
+            *_standing_rows(rivals, gap_places, n_models=len(standings.by_model)),
+        ]
+        block = self._block(rows)
+        for position, column in enumerate(self._columns, 1):
+            if column.is_ranked and column.model == standings.leader:
+                block[0][position] = block[0][position]._replace(best=True)
+        return block
+
+    # Cells
+
+    def _block(self, rows: Sequence[Row]) -> list[list[Cell]]:
+        block = [self._cells(row) for row in rows]
+        if block:
+            block[0][0] = block[0][0]._replace(starts_block=True)
+        return block
+
+    def _cells(self, row: Row) -> list[Cell]:
+        """Return a row's cells. A note that all its values share is marked once, on the label."""
+        document = self._document
+        # The lines on the data already say that values on training rows are optimistic.
+        notes = [_without(APPARENT, note) for note in row.notes] or [""] * len(row.texts)
+        for column, note in zip(self._columns, notes, strict=True):
+            document._add_caveats(column.model, note)
+        findings = [document._finding(note) for note in notes]
+        by_cell = list(zip(row.texts, findings, strict=True))
+        on_values = {finding for text, finding in by_cell if text not in ("", NOT_AVAILABLE)}
+        on_filled = on_values or {finding for text, finding in by_cell if text}
+        shared = on_filled.pop() if len(on_filled) == 1 else ""
+        cells = [Cell(row.label, mark=document._footnote(shared), indented=row.indented)]
+        for text, finding in by_cell:
+            cells.append(Cell(text, mark="" if finding == shared else document._footnote(finding)))
+        return cells
+
+
+def _standing_rows(rivals: Sequence[Standing | None], places: int, n_models: int) -> list[Row]:
+    """Return the rows of the differences from the best model, and of their p-values."""
+    gaps = ["" if rival is None else number(rival.gap, places) for rival in rivals]
+    p_values = [
+        "" if rival is None else probability(rival.p_value) or NOT_AVAILABLE for rival in rivals
+    ]
+    notes = ["" if rival is None else rival.note for rival in rivals]
+    p_label = "Adjusted p vs best" if n_models > 2 else "p vs best"
+    rows = [Row("Difference from best", gaps), Row(p_label, p_values, notes)]
+    return [row for row in rows if any(row.texts)]
+
+
+def _without(unwanted: Note, note: str) -> str:
+    return Note.of(*(part for part in parts_of(note) if part != unwanted))

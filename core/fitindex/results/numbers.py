@@ -142,8 +142,10 @@ class Style:
         self.ordered = bool(overview.settings.get("ordered"))
         """Whether the classes are ordered."""
         level = overview.level
-        self.interval_heading = "Interval" if level is None else f"{100 * level:g}% interval"
-        """Such as "95% interval"."""
+        self.interval_heading = "CI" if level is None else f"{100 * level:g}% CI"
+        """Such as "95% CI"."""
+        self.dash = "\N{EN DASH}" if symbols else "-"
+        """What stands between the two ends of a range."""
 
     def places(self, values: Iterable[float], kind: str = "estimate") -> int:
         """One number of decimals that suits all these `values` of a `kind` of index."""

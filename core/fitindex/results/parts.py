@@ -10,7 +10,7 @@ import pandas as pd
 from fitindex.engine.info import IndexInfo, MeasureInfo, TableInfo
 from fitindex.engine.result import FIELDS, Result
 from fitindex.errors import PluginError, Undefined
-from fitindex.notes import Note, parts_of
+from fitindex.notes import Note
 
 _COLUMNS = (*FIELDS, "code")
 _VALIDATED_COLUMNS = (
@@ -18,7 +18,7 @@ _VALIDATED_COLUMNS = (
     *("std_error", "lower", "upper", "status", "note", "method", "code"),
 )
 MOST_COLUMNS = 8
-"""With more models or subgroups than this, the printed matrix is transposed: they become rows."""
+"""The most columns of values that one table of the printed matrix can hold."""
 MatrixKey: TypeAlias = tuple[Hashable, str, str]
 """A subgroup, an index's key and a model."""
 Cells: TypeAlias = Mapping[MatrixKey, Result]
@@ -32,8 +32,10 @@ class Remark(NamedTuple):
 
     @property
     def line(self) -> Note:
-        """The note as it is printed, after the name of its model."""
-        return Note.of("" if self.model is None else f"{self.model}:", self.text)
+        """The note as it is printed: after the name of its model, unless it gives that itself."""
+        if self.model is None or f'"{self.model}"' in self.text:
+            return Note.of(self.text)
+        return Note.of(f"{self.model}:", self.text)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Overview:
     notes: Sequence[Remark] = ()
     formulas: Mapping[str, str] = field(default_factory=dict)
     marks: Literal["all", "penalised", "none"] = "all"
-    """The indices whose best value may be marked."""
+    """The indices by which the models may be ranked."""
     by: str | None = None
     """What the subgroups are of, or None without any."""
     groups: Sequence[Hashable] = (None,)
@@ -78,7 +80,7 @@ class Overview:
         """Whether to print an index. Among many subgroups, only headline and `named` ones are."""
         if len(self.groups) <= MOST_COLUMNS or "default" not in named:
             return True
-        return info.headline or not {info.key, info.group, "all"}.isdisjoint(named)
+        return info.headline or info._is_among(named)
 
     def worded(self, info: IndexInfo) -> IndexInfo:
         """Return an index's metadata, with the label that it has for this kind of outcome."""
@@ -104,6 +106,8 @@ class Matrix:
     named: Sequence[str] = ()
     apparent: Mapping[MatrixKey, float] | None = None
     """After validation, the values on the training rows. `cells` then holds corrected ones."""
+    value_notes: Mapping[MatrixKey, str] = field(default_factory=dict)
+    """The note on the value alone, for each cell whose own note also covers its interval."""
 
     def printed(self) -> list[IndexInfo]:
         """Return the indices that were named, or are defined and shown by default for a model."""
@@ -114,18 +118,22 @@ class Matrix:
         }
         return [info for info in self.infos if info.key in informative or info.key in self.named]
 
-    def abridged(self) -> "Matrix":
-        """Return the matrix without the indices that there is no room to print."""
-        infos = [info for info in self.infos if self.overview.prints(info, self.named)]
-        if not infos:
-            return self
-        keys = {info.key for info in infos}
-        cells = {
-            (group, key, model): result
-            for (group, key, model), result in self.cells.items()
-            if key in keys
-        }
-        return replace(self, infos=infos, cells=cells)
+    def defined(self) -> list[IndexInfo]:
+        """Return the indices that were named, or are defined for a model."""
+        keys = {key for (_, key, _), result in self.cells.items() if result.status != "undefined"}
+        return [info for info in self.infos if info.key in keys or info.key in self.named]
+
+    def only(self, keys: Collection[str], uncertain: Collection[str]) -> "Matrix":
+        """Return the matrix of some indices. Only the `uncertain` ones keep intervals and tests."""
+        cells = {}
+        for matrix_key, result in self.cells.items():
+            _, key, _ = matrix_key
+            if key in keys and key in uncertain:
+                cells[matrix_key] = result
+            elif key in keys:
+                note = self.value_notes.get(matrix_key, result.note)
+                cells[matrix_key] = replace(result._bare(), note=note)
+        return replace(self, infos=[info for info in self.infos if info.key in keys], cells=cells)
 
     def frame(self) -> pd.DataFrame:
         """Return the matrix in long form, with a row for each subgroup, index and model."""
@@ -208,29 +216,6 @@ class TableResult(NamedTuple):
         frame = self.frame.copy()
         frame.attrs["notes"] = [remark.line for remark in remarks]
         return frame
-
-
-class Verdict(NamedTuple):
-    """The best models, in words and by name, and what the checks found."""
-
-    text: str = ""
-    best: Sequence[str] = ()
-    disqualified: Sequence[str] = ()
-    notes: Sequence[Remark] = ()
-    """Warnings that are not in `text`."""
-
-    def without_warnings(self, codes: Collection[str]) -> "Verdict":
-        """Return the verdict without the warnings that have these codes."""
-
-        def kept(text: str) -> list[Note]:
-            return [part for part in parts_of(text) if part.code not in codes]
-
-        # The call for caution introduces the warnings, and so goes if none follows it.
-        sentences = kept(self.text)
-        if sentences and sentences[-1].code == "caution":
-            sentences.pop()
-        notes = [Remark(model, Note.of(*kept(warning))) for model, warning in self.notes]
-        return self._replace(text=Note.of(*sentences), notes=notes)
 
 
 def pairs_frame(pairs: Iterable[PairResult], overview: Overview) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A result as data: its overview, matrix, pairs, tables and verdict."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
@@ -12,12 +12,15 @@ from fitindex.engine.result import Result, undefined
 from fitindex.errors import InputError, listing
 from fitindex.notes import Note
 from fitindex.results.labels import Labels
-from fitindex.results.parts import Matrix, PairResult, TableResult, Verdict
+from fitindex.results.parts import Matrix, PairResult, TableResult
+from fitindex.results.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PartKey = Literal["matrix", "pairs", "details", "plots", "methods"]
+Scope = Literal["scored", "overall", "training"]
+"""The rows of a matrix: those that were scored, all subgroups together, or the training rows."""
+PartKey = Literal["matrix", "intervals", "pairs", "checks", "details", "plots", "methods", "all"]
 OWN_PARTS = get_args(PartKey)
 """The parts of a report that the core makes, as opposed to plugins' tables and plots."""
 RESERVED_TABLES = {
@@ -26,7 +29,7 @@ RESERVED_TABLES = {
     *("notes", "layout", "settings", "versions"),
 }
 """The keys that no table plugin may have, since they stand beside the tables in saved JSON."""
-_OTHER_ROWS = Note("different_rows", "As far as was saved, the models may have different rows.")
+_OTHER_ROWS = Note("different_rows", "The saved result does not show that the rows are the same.")
 
 
 class Results:
@@ -44,8 +47,17 @@ class Results:
         pairs: Sequence[PairResult] | None,
         tables: Mapping[str, TableResult],
         unscored: Mapping[str, Mapping[str, int]] | None = None,
+        companions: Mapping[Scope, Matrix] | None = None,
+        *,
+        shows_pairs: bool = False,
     ) -> None:
-        """`pairs` is None if they were not saved. `n_pairs` counts each pair once per subgroup."""
+        """`pairs` is None if they were not saved. `n_pairs` counts each pair once per subgroup.
+
+        `companions` are the matrices that are printed beside `matrix`, by their scope.
+        """
+        self.shows_pairs = shows_pairs
+        """Whether the call asked for tests between models, so that every report prints them."""
+        self._companions = companions or {}
         self._unscored = unscored or {}
         self.registry = registry
         self.overview = matrix.overview
@@ -59,13 +71,28 @@ class Results:
         """Return the whole matrix. A live result computes it far sooner without `uncertainty`."""
         return self._matrix
 
-    def matrix_to_print(self) -> Matrix:
-        """Return the matrix with only the indices that a report has room for."""
-        return self._matrix.abridged()
+    def part_of_matrix(
+        self,
+        scope: Scope,
+        keys: Collection[str] | None = None,
+        uncertain: Collection[str] = (),
+    ) -> Matrix | None:
+        """Return the matrix of a scope, or None if this result has no such rows.
+
+        With `keys` it has only those indices, and only the `uncertain` have intervals and tests.
+        """
+        matrix = self._matrix if scope == "scored" else self._companions.get(scope)
+        return matrix if matrix is None or keys is None else matrix.only(keys, uncertain)
 
     @property
-    def _indices(self) -> Sequence[IndexInfo]:
+    def indices(self) -> Sequence[IndexInfo]:
+        """The metadata of the indices in the matrix."""
         return self._matrix.infos
+
+    @property
+    def named(self) -> Sequence[str]:
+        """The names by which the call chose the indices."""
+        return self._matrix.named
 
     def index(self, key: str) -> Mapping[tuple[Hashable, str], Result]:
         """Return one index by subgroup and model, whether or not it is in the matrix."""
@@ -131,8 +158,8 @@ class Results:
     def _why_apart(self, model: str, reference: str) -> str:
         """Return a note if two models may be scored on different rows, and otherwise "".
 
-        A saved result does not record this. But on different rows no value is marked as best and no
-        pair is tested, so a mark or a test shows that the rows are shared.
+        A saved result does not record this. But on different rows the models are not ranked and no
+        pair is tested, so a ranking or a test shows that the rows are shared.
         """
         overview = self.overview
         all_pairs_tested = self.n_pairs == math.comb(len(overview.models), 2) * len(overview.groups)
@@ -161,7 +188,7 @@ class Results:
             installed = self.registry.find("index", key).info
         else:
             installed = IndexInfo(key=key, label=key)
-        for info in self._indices:
+        for info in self.indices:
             if info.key == key:
                 source = info if info.display or info.details_in else installed
                 return replace(info, display=source.display, details_in=source.details_in)
@@ -231,7 +258,7 @@ class Results:
 
 
 def _not_saved(what: str) -> Note:
-    advice = "Run the analysis again with the index in indices."
+    advice = "Run the analysis again, and name the index in indices=."
     return Note("not_saved", f"{what} is not in the saved result.", advice)
 
 
