@@ -1,9 +1,12 @@
 """Notes. Each has a stable code, a finding, and separately, advice on what to do."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_SPELL: ContextVar[Callable[[str], str]] = ContextVar("spell", default=str)
 
 
 class Note(str):
@@ -14,7 +17,7 @@ class Note(str):
     Args:
         code: A name that stays the same when the words change, for programs to match.
         finding: What was found.
-        advice: What to do about the finding, if anything.
+        advice: What to do about the finding, if anything. Any code is in Python's spelling.
         **names: The values of placeholders such as `{term}` in the finding or the advice. A value
             that is plain text names a column or a term, which a report may print by its label. A
             value that is a note is set inside this note.
@@ -26,7 +29,8 @@ class Note(str):
     names: Mapping[str, str]
 
     def __new__(cls, code: str, finding: str, advice: str = "", /, **names: str) -> "Note":
-        note = super().__new__(cls, _render(finding, advice, names, str, with_advice=True))
+        # The string is what gets saved, so it keeps Python's spelling in every interface.
+        note = super().__new__(cls, _render(finding, advice, names, str, spell=str))
         note.code = code
         note.finding = finding
         note.advice = advice
@@ -60,11 +64,27 @@ def quoted(names: Iterable[str], most: int = 8) -> Note:
     return Note.of(Note.of(*notes[:most], between=", "), rest)
 
 
+@contextmanager
+def advice_spelled(spell: Callable[[str], str]) -> Iterator[None]:
+    """Within the block, `worded` gives advice in the spelling of another interface than Python.
+
+    `spell` gets each piece of advice before its placeholders are filled, and must keep those.
+    """
+    token = _SPELL.set(spell)
+    try:
+        yield
+    finally:
+        _SPELL.reset(token)
+
+
 def worded(text: str, label: Callable[[str], str] = str, *, advice: bool = True) -> str:
-    """A note with labels for its names, and with or without its advice. Plain text stays whole."""
+    """A note with labels for its names, and with or without its advice. Plain text stays whole.
+
+    The advice is spelled as `advice_spelled` has set, or else as it was written.
+    """
     if not isinstance(text, Note):
         return text
-    return _render(text.finding, text.advice, text.names, label, with_advice=advice)
+    return _render(text.finding, text.advice, text.names, label, _SPELL.get() if advice else None)
 
 
 def _render(
@@ -72,21 +92,23 @@ def _render(
     advice: str,
     names: Mapping[str, str],
     label: Callable[[str], str],
-    *,
-    with_advice: bool,
+    spell: Callable[[str], str] | None,
 ) -> str:
-    """Put the parts of a note into words."""
-    text = _fill(finding, names, label, with_advice)
-    if not with_advice:
+    """Put the parts of a note into words. Without `spell`, the advice is left out."""
+    text = _fill(finding, names, label, spell)
+    if spell is None:
         # Dropping the advice of the notes inside can leave runs of spaces.
         return re.sub(" {2,}", " ", text).strip()
     if advice:  # Advice may be code to type, so its names get no labels.
-        text = f"{text} {_fill(advice, names, str, with_advice)}"
+        text = f"{text} {_fill(spell(advice), names, str, spell)}"
     return text.strip()
 
 
 def _fill(
-    template: str, names: Mapping[str, str], label: Callable[[str], str], with_advice: bool
+    template: str,
+    names: Mapping[str, str],
+    label: Callable[[str], str],
+    spell: Callable[[str], str] | None,
 ) -> str:
     """Fill a template's placeholders. Braces around any other word stay as they are."""
     if not names:
@@ -96,7 +118,9 @@ def _fill(
         if placeholder[1] not in names:
             return placeholder[0]
         name = names[placeholder[1]]
-        return worded(name, label, advice=with_advice) if isinstance(name, Note) else label(name)
+        if isinstance(name, Note):
+            return _render(name.finding, name.advice, name.names, label, spell)
+        return label(name)
 
     return _PLACEHOLDER.sub(replacement, template)
 
