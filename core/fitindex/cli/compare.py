@@ -9,6 +9,7 @@ import click
 
 import fitindex as fi
 from fitindex.cli import options
+from fitindex.cli.help import HeadedCommand, Heading
 
 _IN_MEMORY_ONLY = (
     "by", "cluster", "fold", "full", "id", "imputation", "predictions", "strata", "test", "time",
@@ -17,64 +18,100 @@ _IN_MEMORY_ONLY = (
 """With any of these options, a large file is not moved to Dask unless --scheduler asks for it."""
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("file")
 @click.argument("models", nargs=-1, metavar="[NAME=]MODEL...")
 @options.outcome
 @options.design
 @options.models
 @options.option(
+    Heading.PREDICTIONS,
     "--n-params",
+    "[NAME=]K",
+    "Declare that a column of predictions comes from a maximum-likelihood fit to FILE with "
+    "K parameters, as AIC and BIC require.",
     multiple=True,
-    metavar="[NAME=]K",
-    help="Say that a column comes from a maximum-likelihood fit to these rows, with K parameters.",
 )
 @options.option(
+    Heading.COMMON,
     "--test",
+    "[NAME=]FILE",
+    "Test data: fit the models on FILE, and evaluate them on this file. Repeat the option "
+    "for several test sets.",
     multiple=True,
-    metavar="[NAME=]FILE",
-    help="Fit on FILE, and score on this file. Repeat it for several samples.",
 )
-@options.option("--test-sheet", metavar="NAME", help="The sheet of the test file.")
 @options.option(
+    Heading.ROWS,
     "--rows",
+    None,
+    "With missing values, evaluate the models on the rows that are complete for all of them "
+    "(common), or each on its own complete rows (each).",
     type=click.Choice(["common", "each"]),
     default="common",
-    help="With missing values: use the rows that all models have, or let each keep its own.",
+    show_default=True,
 )
 @options.by
 @options.option(
-    "--fold", metavar="COLUMN", help="For out-of-fold predictions: the column of each row's fold."
+    Heading.PREDICTIONS,
+    "--fold",
+    "COLUMN",
+    "For out-of-fold predictions: each row's cross-validation fold.",
 )
-@options.option("--reference", metavar="NAME", help="Test the other models against this one.")
 @options.indices
 @options.option(
+    Heading.MEASURES,
     "--tests",
+    "KEYS",
+    "The tests between models to run, instead of the default ones.",
     multiple=True,
     callback=options.listed,
-    metavar="KEYS",
-    help="The tests between models to run.",
+)
+@options.option(
+    Heading.MEASURES,
+    "--reference",
+    "NAME",
+    "Test each model against this one, instead of testing all pairs.",
 )
 @options.level
 @options.option(
-    "--bootstrap", type=int, metavar="N", help="Intervals for every index, from N resamples."
-)
-@options.option(
-    "--full", is_flag=True, help="Bootstrap with full-size resamples, even from large data."
+    Heading.COMMON,
+    "--bootstrap",
+    "N",
+    "Compute bootstrap confidence intervals from N resamples.",
+    type=int,
 )
 @options.resampling
+@options.option(
+    Heading.RESAMPLING,
+    "--full",
+    None,
+    "Draw full-size bootstrap resamples, even from large data.",
+    is_flag=True,
+)
 @options.plugin_inputs
-@options.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to score Parquet on.")
 @options.reading
+@options.option(
+    Heading.READING, "--test-sheet", "NAME", "The sheet to read from the test data's workbook."
+)
+@options.option(
+    Heading.READING,
+    "--scheduler",
+    "ADDRESS",
+    "Evaluate Parquet data on the Dask cluster with this scheduler.",
+)
 @options.output
 @options.option(
-    "--predictions", metavar="FILE", help="Write each scored row's predictions to this CSV file."
+    Heading.OUTPUT,
+    "--predictions",
+    "FILE",
+    "Write every model's prediction for each row to a CSV file.",
 )
 def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
     """Compare models on the data in FILE.
 
-    A MODEL is a formula, or a column of probabilities. FILE is CSV or TSV (also gzipped, or - for
-    standard input), Excel, Parquet (a file or a folder), SPSS, Stata or SAS.
+    A MODEL is a formula to fit, or a column of predicted probabilities. FILE is CSV or TSV (also
+    gzipped, or - for standard input), Excel, Parquet (a file or a folder), SPSS, Stata or SAS.
+    An option for models applies to all of them, or with NAME= to the model of that name.
 
     \b
     Two formulas, with their coefficients:
@@ -82,7 +119,7 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
           --show matrix,pairs,coefficients
     Predictions that are already in the file, with bootstrap intervals:
       fitindex compare scores.csv p_old p_new --y status --event default --bootstrap 1000
-    Fit on one file and score on another, with a report and a figure:
+    Training and test data in two files, with a report and a plot:
       fitindex compare 2024.xlsx "died ~ age + sex" --test 2025.xlsx \\
           -o report.html --plot roc=roc.pdf
     Grouped data, logit against probit:
@@ -101,7 +138,10 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
     arguments["by"] = list(arguments["by"]) or None
     in_sample = _in_sample(test_files, file) if test_sheet in (None, arguments["sheet"]) else []
     if test_files and len(in_sample) == len(test_files):
-        raise fi.InputError("--test names the rows being fitted. Give other rows, or --test-sheet.")
+        raise fi.InputError(
+            "--test names the same file as the training data. Give another file, or name another "
+            "sheet with --test-sheet."
+        )
 
     # These two look at options that the steps below remove from `arguments`.
     needs_memory = arguments["rows"] != "common" or any(arguments[key] for key in _IN_MEMORY_ONLY)
@@ -111,7 +151,7 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
     reading_options = list(read.options[file])
     if reading_options and scheduler is not None:
         raise fi.InputError(
-            f"--{reading_options[0]} is not available with --scheduler. Recode the files first."
+            f"--{reading_options[0]} cannot be used with --scheduler. Recode the files first."
         )
     resampling = {name: arguments.pop(name) for name in ("seed", "workers", "full")}
     named_models = models_from(models, arguments)

@@ -6,6 +6,7 @@ import click
 
 import fitindex as fi
 from fitindex.cli import options
+from fitindex.cli.help import HeadedCommand, Heading
 
 DEMO = {
     "sex": "survived ~ age + sex",
@@ -22,15 +23,17 @@ ENTROPY_PAPER = {
 }
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @options.output
 @options.option(
-    "--save-data", metavar="PATH", help="Also write the Titanic data to a new CSV file."
+    Heading.COMMON, "--save-data", "PATH", "Also write the Titanic data to a new CSV file."
 )
 @options.option(
+    Heading.COMMON,
     "--paper",
+    None,
+    "Compare the models in Table 2 of Weiss and Dardick (2016), PMC5965607.",
     is_flag=True,
-    help="Show the models in Table 2 of Weiss and Dardick (2016), PMC5965607.",
 )
 def demo(save_data: str | None, paper: bool, **arguments: object) -> None:
     """Compare three models of survival on the Titanic."""

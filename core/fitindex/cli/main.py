@@ -14,6 +14,7 @@ import fitindex as fi
 from fitindex.cli import options
 from fitindex.cli.compare import compare
 from fitindex.cli.demo import demo
+from fitindex.cli.help import HeadedCommand, Heading
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100})
@@ -32,7 +33,7 @@ cli.add_command(demo)
 cli.add_command(compare)
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 def plugins() -> None:
     """List the installed plugins: indices, tests, tables, plots, readers, writers and more."""
     from fitindex.cli.listing import plugin_listing
@@ -40,25 +41,40 @@ def plugins() -> None:
     click.echo(plugin_listing(fi.Registry()))
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 @click.argument("file")
 @click.argument("models", nargs=-1, required=True, metavar="[NAME=]MODEL...")
 @options.option(
+    Heading.COMMON,
     "--method",
+    None,
+    "Cross-validation (cv), or Harrell's bootstrap correction for optimism.",
     type=click.Choice(["cv", "optimism"]),
     default="cv",
     show_default=True,
-    help="Cross-validation, or Harrell's bootstrap.",
-)
-@options.option("--folds", type=int, metavar="K", help="Folds of cross-validation.  [default: 10]")
-@options.option(
-    "--cv", metavar="SPLITTER", help="A scikit-learn splitter, such as TimeSeriesSplit."
 )
 @options.option(
-    "--repeats", type=int, metavar="N", help="Rounds of cross-validation.  [default: 5]"
+    Heading.COMMON, "--folds", "K", "The number of cross-validation folds.  [default: 10]", type=int
 )
 @options.option(
-    "--replicates", type=int, metavar="N", help="Resamples for the optimism.  [default: 200]"
+    Heading.RESAMPLING,
+    "--cv",
+    "SPLITTER",
+    "Make the folds with a scikit-learn splitter, such as TimeSeriesSplit.",
+)
+@options.option(
+    Heading.RESAMPLING,
+    "--repeats",
+    "N",
+    "The number of repeats of cross-validation.  [default: 5]",
+    type=int,
+)
+@options.option(
+    Heading.RESAMPLING,
+    "--replicates",
+    "N",
+    "The number of bootstrap resamples for --method optimism.  [default: 200]",
+    type=int,
 )
 @options.outcome
 @options.design
@@ -71,7 +87,9 @@ def plugins() -> None:
 @options.reading
 @options.output
 def validate(file: str, models: tuple[str, ...], **arguments: Any) -> None:
-    """Correct the indices for overfitting, by refitting on resamples.
+    """Estimate performance on new data, by cross-validation or the bootstrap.
+
+    An option for models applies to all of them, or with NAME= to the model of that name.
 
     \b
       fitindex validate trial.csv "died ~ age" "died ~ bs(age, df=5)" --seed 1
@@ -91,25 +109,48 @@ def validate(file: str, models: tuple[str, ...], **arguments: Any) -> None:
     output.emit(fi.validate(named_models, read(file), **arguments))
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 @click.argument("file")
 @click.argument("blocks", nargs=-1, required=True, metavar="BLOCK...")
 @options.option(
+    Heading.COMMON,
     "--method",
+    "METHODS",
+    "How terms are selected: enter (all at once), forward or backward. Give one method for "
+    "all blocks, or one for each.  [default: forward]",
     multiple=True,
     callback=options.listed,
-    metavar="METHODS",
-    help="enter, forward or backward, for all blocks or each.  [default: forward]",
 )
 @options.option(
-    "--enter", default=0.05, show_default=True, metavar="P", help="A term enters under this p."
+    Heading.COMMON,
+    "--enter",
+    "P",
+    "Add a term if its p-value is below P.",
+    default=0.05,
+    show_default=True,
 )
 @options.option(
-    "--remove", type=float, metavar="P", help="A term leaves over this p.  [default: twice --enter]"
+    Heading.COMMON,
+    "--remove",
+    "P",
+    "Remove a term if its p-value is above P.  [default: twice --enter]",
+    type=float,
 )
-@options.option("--link", default="logit", metavar="LINK", help="logit, probit, cloglog or loglog.")
 @options.option(
-    "--family", default="binomial", metavar="FAMILY", help="binomial, multinomial or ordinal."
+    Heading.FORMULAS,
+    "--link",
+    "LINK",
+    "The link function: logit, probit, cloglog or loglog.",
+    default="logit",
+    show_default=True,
+)
+@options.option(
+    Heading.FORMULAS,
+    "--family",
+    "FAMILY",
+    "The type of regression: binomial, multinomial or ordinal.",
+    default="binomial",
+    show_default=True,
 )
 @options.classes
 @options.base
@@ -121,7 +162,7 @@ def validate(file: str, models: tuple[str, ...], **arguments: Any) -> None:
 @options.reading
 @options.output
 def stepwise(file: str, blocks: tuple[str, ...], **arguments: Any) -> None:
-    """Enter predictors in blocks, with step, block and model chi-squares.
+    """Enter or select predictors in blocks, with a chi-square test for each step.
 
     \b
       fitindex stepwise trial.sav "age + sex" "dose + smoker" --y died --method enter,forward
@@ -138,25 +179,27 @@ def stepwise(file: str, blocks: tuple[str, ...], **arguments: Any) -> None:
     arguments["reference"] = references_from(arguments.pop("reference_level")) or None
     if y is None:
         raise fi.InputError(
-            'Name the outcome with --y, and give blocks without it, as in "age + sex".'
+            'Name the outcome with --y, and give only predictors in each block, as in "age + sex".'
         )
     method = methods if len(methods) > 1 else methods[0]  # A single method is for all the blocks.
     output.emit(fi.stepwise(y, blocks, read(file), method=method, **arguments))
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 @click.argument("file")
 @options.reading
 def variables(file: str, **arguments: object) -> None:
     """List a data file's variables, with their labels, values and missing counts."""
     from fitindex.cli.files import Files
+    from fitindex.cli.spelling import Spelling
     from fitindex.cli.variables import variable_listing
 
     read = Files({**arguments, "options": {}}, None, [file])
-    click.echo(variable_listing(read(file)))
+    with Spelling.current().in_advice():
+        click.echo(variable_listing(read(file)))
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 @click.argument("file")
 @options.output
 def show(file: str, **arguments: object) -> None:
@@ -165,16 +208,28 @@ def show(file: str, **arguments: object) -> None:
 
     output = ReportOutput(arguments)
     if output.path is not None and output.path.resolve() == Path(file).resolve():
-        raise fi.InputError(f"{file} is the report being read, and is never overwritten.")
+        raise fi.InputError(
+            f"{file} is the report being read, and is never overwritten. Give -o another file."
+        )
     output.emit(fi.load(file))
 
 
-@cli.command()
+@cli.command(cls=HeadedCommand)
 @click.argument("file", required=False, type=click.Path(exists=True, path_type=Path))
 @options.option(
-    "--port", type=click.IntRange(1, 65535), metavar="N", help="[default: any that is free]"
+    Heading.COMMON,
+    "--port",
+    "N",
+    "The port to serve the page on.  [default: any free port]",
+    type=click.IntRange(1, 65535),
 )
-@options.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@options.option(
+    Heading.COMMON,
+    "--no-browser",
+    None,
+    "Print the page's address without opening a browser.",
+    is_flag=True,
+)
 def app(file: Path | None, port: int | None, no_browser: bool) -> None:
     """Open a page in the browser, to go from a data file to a report without writing code."""
     from fitindex.errors import import_extra
@@ -200,7 +255,9 @@ def main() -> None:
         click.echo("Stopped.", err=True)
         sys.exit(130)
     except (fi.FitIndexError, OSError) as error:
+        from fitindex.cli.spelling import Spelling
         from fitindex.errors import printable
 
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        message = Spelling(cli)(str(error))
+        click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(2)

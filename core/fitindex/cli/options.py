@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from fitindex.cli.help import HeadedOption, Heading
+
 Command = Callable[..., None]
 Option = Callable[[Command], Command]
 _LIST_ITEM = re.compile(r"(?:\b\w+\([^()]*\)|[^,])+")
@@ -23,21 +25,20 @@ def _together(*options: Option) -> Option:
     return decorate
 
 
-def _option(name: str, metavar: str | None, help: str, **settings: object) -> Option:
-    """A short form of `option`. Spaces separate the names that click is given."""
-    return option(*name.split(), metavar=metavar, help=help, **settings)
+def option(heading: Heading, names: str, metavar: str | None, help: str, **settings: Any) -> Option:
+    """As `click.option`, but it refuses a repeated option, of which click would keep the last.
 
-
-def option(*names: str, **settings: Any) -> Option:
-    """As `click.option`, but it refuses a repeated option, of which click would keep the last."""
+    The help lists the option under `heading`. Spaces separate the `names` that click is given.
+    """
+    settings |= {"cls": HeadedOption, "heading": heading, "metavar": metavar, "help": help}
     if settings.get("multiple") or settings.get("is_flag"):
-        return click.option(*names, **settings)
+        return click.option(*names.split(), **settings)
     # The option collects every value, so that `_once` can count them. Its default is then a list.
     if "default" in settings:
         default = settings["default"]
         settings.setdefault("type", type(default))
         settings["default"] = [default]
-    return click.option(*names, **settings, multiple=True, callback=_once)
+    return click.option(*names.split(), **settings, multiple=True, callback=_once)
 
 
 def _once(context: object, parameter: click.Parameter, values: tuple[object, ...]) -> object:
@@ -53,193 +54,375 @@ def listed(context: object, parameter: object, values: tuple[str, ...]) -> list[
     return [item for item in items if item] or None
 
 
-def _listed_or_none(
-    context: object, parameter: object, values: tuple[str, ...]
-) -> list[str] | None:
+def listed_or_none(context: object, parameter: object, values: tuple[str, ...]) -> list[str] | None:
     """The callback of an option whose list may be empty, which the word "none" says."""
     items = listed(context, parameter, values)
     return [] if items == ["none"] else items
 
 
 outcome = _together(
-    _option("--y", "COLUMN", "The outcome, unless a formula names it."),
-    _option("--event", "VALUE", "The outcome value that counts as the event."),
-    _option("--trials", "COLUMN", "Grouped data: the outcome counts events out of this."),
-    _option("--weights", "COLUMN", "Frequency weights: subjects in each row."),
-    _option("--time", "COLUMN", "Time to the event or to censoring. The outcome is then a status."),
-    _option("--horizon", "T", "With --time: the outcome is the event by this time.", type=float),
-    _option("--censored", "VALUE", "With --time: the status that means censored.  [default: 0]"),
-    _option(
+    option(Heading.COMMON, "--y", "COLUMN", "The outcome column, if no formula names it."),
+    option(
+        Heading.COMMON, "--event", "VALUE", "The value of the outcome that counts as the event."
+    ),
+    option(
+        Heading.DESIGN,
+        "--trials",
+        "COLUMN",
+        "For grouped data: the number of trials in each row. The outcome is then the number of "
+        "events.",
+    ),
+    option(
+        Heading.DESIGN,
+        "--weights",
+        "COLUMN",
+        "Frequency weights: the number of subjects in each row.",
+    ),
+    option(
+        Heading.FOLLOW_UP,
+        "--time",
+        "COLUMN",
+        "The time to the event or to censoring. The outcome is then each subject's status at "
+        "that time.",
+    ),
+    option(
+        Heading.FOLLOW_UP,
+        "--horizon",
+        "T",
+        "Predict whether the event occurs by this time. Give it with --time.",
+        type=float,
+    ),
+    option(
+        Heading.FOLLOW_UP, "--censored", "VALUE", "The status that means censored.  [default: 0]"
+    ),
+    option(
+        Heading.FOLLOW_UP,
         "--censoring",
         "A,B|none",
-        "With --time: the columns of a Cox model of censoring, or none for Kaplan-Meier.",
+        "The predictors in a Cox model of censoring, or none for the Kaplan-Meier estimator.",
         multiple=True,
-        callback=_listed_or_none,
+        callback=listed_or_none,
     ),
-    _option("--where", "CONDITION", "Only some rows, as in \"age >= 50 and sex == 'f'\"."),
-    _option("--id", "COLUMN", "Names the rows in warnings, diagnostics and predictions."),
+    option(
+        Heading.ROWS,
+        "--where",
+        "CONDITION",
+        "Analyse only the rows that meet a condition, such as \"age >= 50 and sex == 'f'\".",
+    ),
+    option(
+        Heading.ROWS,
+        "--id",
+        "COLUMN",
+        "The column that identifies rows in warnings, diagnostics and predictions.",
+    ),
 )
 design = _together(
-    _option("--sampling-weights", "COLUMN", "Survey weights."),
-    _option("--cluster", "COLUMN", "Groups rows that are not independent, such as a patient's."),
-    _option("--strata", "COLUMN", "The strata that were sampled from."),
-    _option(
+    option(
+        Heading.DESIGN,
+        "--sampling-weights",
+        "COLUMN",
+        "Survey weights (inverse probabilities of selection).",
+    ),
+    option(
+        Heading.DESIGN,
+        "--cluster",
+        "COLUMN",
+        "The clusters of rows that are not independent, such as patients or primary sampling "
+        "units.",
+    ),
+    option(Heading.DESIGN, "--strata", "COLUMN", "The sampling strata."),
+    option(
+        Heading.DESIGN,
         "--variance",
         None,
-        "With clusters alone, auto is Mancl and DeRouen's, and sandwich is Stata's.",
+        "Cluster-robust standard errors: auto (small-sample corrected) or sandwich (as in "
+        "Stata). Surveys always use sandwich.",
         type=click.Choice(["auto", "sandwich"]),
         default="auto",
     ),
 )
 plugin_inputs = _together(
-    _option(
+    option(
+        Heading.MEASURES,
         "--column columns",
         "NAME=COLUMN",
-        "Where to find a column that a plugin needs, as in grade=rating.",
+        "The file's name for a column that a plugin needs, as in grade=rating.",
         multiple=True,
     ),
-    _option("--imputation", "COLUMN", "Pool the stacked imputations that this column numbers."),
-    _option("--best-by", "KEY", "The index that the verdict judges by."),
+    option(
+        Heading.DESIGN,
+        "--imputation",
+        "COLUMN",
+        "For multiply imputed data: the column that numbers the stacked imputations. The "
+        "results are pooled.",
+    ),
+    option(
+        Heading.MEASURES,
+        "--best-by",
+        "KEY",
+        "The index by which to choose the best model, such as bic.",
+    ),
 )
-classes = _option(
-    "--classes", "A,B,C", "The order of the outcome's classes.", multiple=True, callback=listed
+classes = option(
+    Heading.FORMULAS,
+    "--classes",
+    "A,B,C",
+    "The outcome's classes in order, for an ordinal or multinomial model or for columns of "
+    "class probabilities.",
+    multiple=True,
+    callback=listed,
 )
-base = _option("--base", "CLASS", "The base class of a multinomial model, by code or label.")
-reference_level = _option(
+base = option(
+    Heading.FORMULAS,
+    "--base",
+    "CLASS",
+    "The reference class of a multinomial model, by code or label.",
+)
+reference_level = option(
+    Heading.FORMULAS,
     "--reference-level",
     "COLUMN=LEVEL",
-    "Make a column categorical, with this reference level, by code or label.",
+    "Treat a column as categorical, with this reference level (a code or a label).",
     multiple=True,
 )
 models = _together(
-    _option(
+    option(
+        Heading.FORMULAS,
         "--link",
         "[NAME=]LINK",
-        "logit, probit, cloglog or loglog, for one formula or all.",
+        "The link function: logit, probit, cloglog or loglog.  [default: logit]",
         multiple=True,
     ),
-    _option("--family", "[NAME=]FAMILY", "binomial, multinomial or ordinal.", multiple=True),
-    classes,
-    _option(
-        "--select", "[NAME=]METHOD", "Choose a formula's terms: forward or backward.", multiple=True
+    option(
+        Heading.FORMULAS,
+        "--family",
+        "[NAME=]FAMILY",
+        "The type of regression: binomial, multinomial or ordinal.  [default: binomial]",
+        multiple=True,
     ),
-    _option(
+    classes,
+    option(
+        Heading.FORMULAS,
+        "--select",
+        "[NAME=]METHOD",
+        "Choose terms by stepwise selection: forward or backward.",
+        multiple=True,
+    ),
+    option(
+        Heading.FORMULAS,
         "--penalty",
         "[NAME=]firth",
-        "Use Firth's penalty, for few events or separation.",
+        "Use Firth's penalised likelihood, for rare events or separation.",
         multiple=True,
     ),
-    _option(
+    option(
+        Heading.FORMULAS,
         "--impute",
         "[NAME=]median",
-        "Fill a formula's missing predictors with the median or the commonest level.",
+        "Replace missing predictors with the median, or with the most frequent category.",
         multiple=True,
     ),
-    _option("--shrink", None, "Shrink every formula's slopes, against overfitting.", is_flag=True),
-    _option("--shrink-only", "NAME", "Shrink the slopes of this formula.", multiple=True),
+    option(
+        Heading.FORMULAS,
+        "--shrink",
+        None,
+        "Shrink every formula's coefficients to reduce overfitting.",
+        is_flag=True,
+    ),
+    option(
+        Heading.FORMULAS,
+        "--shrink-only",
+        "NAME",
+        "Shrink the coefficients of this formula only.",
+        multiple=True,
+    ),
     reference_level,
     base,
-    _option(
+    option(
+        Heading.PREDICTIONS,
         "--equation",
         "[NAME=]TEXT",
-        "A published linear predictor, as in 'old=-2 + 0.03 * age'.",
+        'Add a published model by its linear predictor, as in "old=-2 + 0.03 * age".',
         multiple=True,
     ),
-    _option("--offset", "[NAME=]COLUMN", "An offset, for one formula or all.", multiple=True),
-    _option(
+    option(
+        Heading.FORMULAS,
+        "--offset",
+        "[NAME=]COLUMN",
+        "An offset: a term whose coefficient is fixed at 1.",
+        multiple=True,
+    ),
+    option(
+        Heading.PREDICTIONS,
         "--scale",
         "[NAME=]SCALE",
-        "What a column of predictions holds: probability, logit or score (points).",
+        "The scale of a column of predictions: probability, logit or score (points).  [default: "
+        "probability]",
         multiple=True,
     ),
-    _option(
+    option(
+        Heading.PREDICTIONS,
         "--higher",
         "[NAME=]WAY",
-        "Whether more points mean riskier or safer.  [default: riskier]",
+        "What a higher score means: riskier or safer.  [default: riskier]",
         multiple=True,
     ),
-    _option(
+    option(
+        Heading.PREDICTIONS,
         "--calibrate",
         "[NAME=]METHOD",
-        "Recalibrate one model or all on FILE: logistic, isotonic or temperature.",
+        "Recalibrate the predictions on FILE: logistic, isotonic or temperature.",
         multiple=True,
     ),
 )
 indices = _together(
-    _option(
+    option(
+        Heading.COMMON,
         "--indices",
         "KEYS",
-        "Indices or groups of them, as in auc,top_k(k=5), or all. See: fitindex plugins.",
+        "The indices or groups of indices to compute, as in auc,brier. Use ml for the usual "
+        "machine-learning metrics, or all. `fitindex plugins` lists them.",
         multiple=True,
         callback=listed,
     ),
-    _option(
+    option(
+        Heading.MEASURES,
         "--exclude",
         "KEYS",
         "Indices, tests or warnings to leave out.",
         multiple=True,
         callback=listed,
     ),
-    _option(
+    option(
+        Heading.MEASURES,
         "--option options",
         "KEY.NAME=VALUE",
-        "Set an option of an index, table, plot or reader, as in hosmer_lemeshow.groups=8.",
+        "Set an option of an index, table, plot or file reader, as in hosmer_lemeshow.groups=8.",
         multiple=True,
     ),
-    _option(
+    option(
+        Heading.MEASURES,
         "--cutoff",
         "[NAME=]VALUE",
-        "Predict an event from this probability up, or in points for a score. To learn it on "
-        "FILE: youden, specificity=P, sensitivity=P, share=P or miss_cost=N.  [default: 0.5]",
+        "The classification threshold, as a probability or, for a score, in points. To estimate "
+        "it from FILE, give youden, specificity=P, sensitivity=P, share=P or miss_cost=N.  "
+        "[default: 0.5]",
         multiple=True,
     ),
 )
-by = _option(
+by = option(
+    Heading.COMMON,
     "--by",
     "COLUMN",
-    "Report each subgroup of a column, or of quantiles(COLUMN, K). Repeat it to combine columns.",
+    'Report each subgroup of a column, or of "quantiles(COLUMN, K)". Repeat the option to '
+    "cross several columns.",
     multiple=True,
 )
 
-level = _option("--level", "P", "The confidence level.", default=0.95, show_default=True)
+level = option(
+    Heading.MEASURES,
+    "--level",
+    "P",
+    "The confidence level of intervals.",
+    default=0.95,
+    show_default=True,
+)
 resampling = _together(
-    _option("--seed", "N", "Makes resampling repeatable.", type=int),
-    _option("--workers", "N", "Processes to resample on.  [default: all cores]", type=int),
+    option(
+        Heading.RESAMPLING,
+        "--seed",
+        "N",
+        "The random seed, which makes resampling reproducible.",
+        type=int,
+    ),
+    option(
+        Heading.RESAMPLING,
+        "--workers",
+        "N",
+        "The number of parallel processes.  [default: all cores]",
+        type=int,
+    ),
 )
 reading = _together(
-    _option("--sheet", "NAME", "The sheet of a workbook."),
-    _option("--encoding", "NAME", "If the text is not UTF-8, UTF-16 or Windows-1252."),
-    _option("--decimal", "MARK", "'.' or ',', if the file leaves it open."),
-    _option(
+    option(Heading.READING, "--sheet", "NAME", "The sheet to read from an Excel workbook."),
+    option(
+        Heading.READING,
+        "--encoding",
+        "NAME",
+        "The text encoding, if not UTF-8, UTF-16 or Windows-1252.",
+    ),
+    option(
+        Heading.READING,
+        "--decimal",
+        "MARK",
+        "The decimal mark, '.' or ',', if it cannot be detected.",
+    ),
+    option(
+        Heading.READING,
         "--missing",
         "VALUES",
-        "More values that mean missing, such as -99,-98, or for one column age=99.",
+        "Codes to treat as missing: -99,-98 in every column, or age=99 in one.",
         multiple=True,
         callback=listed,
     ),
-    _option("--unweighted", None, "Ignore an SPSS file's WEIGHT BY.", is_flag=True),
+    option(
+        Heading.READING,
+        "--unweighted",
+        None,
+        "Ignore the weights that an SPSS file was saved with (WEIGHT BY).",
+        is_flag=True,
+    ),
 )
 output = _together(
-    _option(
+    option(
+        Heading.COMMON,
         "--show",
-        "TABLES",
-        "What to show: matrix, pairs, details, plots, methods, or any one in: fitindex plugins.",
+        "PARTS",
+        "The parts to show: all (everything that the short report leaves out), checks (every "
+        "check for every model), matrix, pairs, details, plots, methods, or a table or plot "
+        "listed by `fitindex plugins`.",
         multiple=True,
         callback=listed,
     ),
-    _option(
+    option(
+        Heading.OUTPUT,
         "--format",
         "FORMAT",
-        "text, markdown, latex, html, csv, json, xlsx or docx.  [default: from -o, or text]",
+        "The report's format: text, markdown, latex, html, csv, json, xlsx or docx.  [default: "
+        "from the extension of -o, or text]",
     ),
-    _option("-o --output", "PATH", "Write to this file."),
-    _option("--plot", "KIND=PATH", "Save a figure. See: fitindex plugins.", multiple=True),
-    _option("--label labels", "NAME=LABEL", "A readable name for a column.", multiple=True),
-    _option("--digits", "N", "The decimals to print.", type=click.IntRange(0, 15)),
-    _option(
+    option(
+        Heading.COMMON,
+        "-o --output",
+        "PATH",
+        "Write the report to a file, such as report.html or report.docx.",
+    ),
+    option(
+        Heading.OUTPUT,
+        "--plot",
+        "KIND=PATH",
+        "Save a plot, as in roc=roc.pdf. `fitindex plugins` lists the kinds.",
+        multiple=True,
+    ),
+    option(
+        Heading.OUTPUT,
+        "--label labels",
+        "NAME=LABEL",
+        "A label to print in place of a column's name.",
+        multiple=True,
+    ),
+    option(
+        Heading.OUTPUT,
+        "--digits",
+        "N",
+        "The number of decimal places to print.",
+        type=click.IntRange(0, 15),
+    ),
+    option(
+        Heading.OUTPUT,
         "--require",
         "RULE",
-        'Exit with 1 unless every model meets a rule, such as "auc.lower>=0.7".',
+        'Exit with code 1 unless every model meets a rule, such as "auc.lower>=0.7".',
         multiple=True,
     ),
 )

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ import pandas as pd
 from fitindex.api.comparison import Comparison
 from fitindex.api.result import Report
 from fitindex.api.rules import parse_rule
+from fitindex.cli.spelling import Spelling
 from fitindex.engine.evaluator import Evaluator
 from fitindex.engine.info import WriterInfo
 from fitindex.engine.registry import Registry, Required
 from fitindex.errors import InputError, import_extra, printable
+from fitindex.notes import worded
 from fitindex.results import saving
 from fitindex.results.records import to_csv
 
@@ -57,13 +60,16 @@ def _check_destination(writer: WriterInfo, path: Path | None, registry: Registry
     if path is None:
         if writer.binary:
             ending = writer.endings[0] if writer.endings else ""
-            raise InputError(f"{writer.label} needs a file: -o report{ending}.")
+            raise InputError(f"{writer.label} output needs a file. Add -o report{ending}.")
         return
     ending = path.suffix.lower()
     if ending and ending not in writer.endings:
         writer_of_ending = registry._for_ending("writer", ending)
         if writer_of_ending is not None and writer_of_ending.info.binary:
-            raise InputError(f"A file that ends in {ending} cannot hold --format {writer.key}.")
+            raise InputError(
+                f"A file that ends in {ending} cannot hold --format {writer.key}. "
+                "Change the extension or the format."
+            )
 
 
 def _errors(result: Report, indices: Sequence[str], tests: Sequence[str]) -> list[str]:
@@ -118,7 +124,7 @@ class ReportOutput:
         paths = [path for path in (self.path, self.predictions) if path is not None]
         paths += [path for _, path in self.plots]
         if len({path.resolve() for path in paths}) < len(paths):
-            raise InputError("Two outputs have the same file name.")
+            raise InputError("Two outputs have the same file name. Give each its own file.")
         if self.plots:
             import_extra("matplotlib", "plot")
         for path in paths:
@@ -162,7 +168,12 @@ class ReportOutput:
 
     def emit(self, result: Report) -> None:
         """Write everything. Then exit with 1 if a rule, or something that was named, failed."""
-        self._write(result)
+        spelling = Spelling.current()
+        # A format that holds data, such as JSON, is the same from Python and from the command.
+        with nullcontext() if self.writer.data_only else spelling.in_advice():
+            self._write_report(result)
+        with spelling.in_advice():
+            self._write_notes_and_figures(result)
         failures = [f"Error: {text}" for text in dict.fromkeys(result._plugin_errors(self.show))]
         failures += _errors(result, self.named_indices, self.named_tests)
         if self.rules:
@@ -171,13 +182,13 @@ class ReportOutput:
             broken_rules = result.failures(*(rule.text for rule in self.rules))
             failures += [f"Failed: {text}" for text in broken_rules]
         if failures:
-            click.echo("\n".join(map(printable, failures)), err=True)
+            click.echo("\n".join(printable(spelling(line)) for line in failures), err=True)
             raise click.exceptions.Exit(1)
         for rule in self.rules:
             click.echo(printable(f"Passed: {rule.text}"), err=True)
 
-    def _write(self, result: Report) -> None:
-        """Print or save the report, and save the figures."""
+    def _write_report(self, result: Report) -> None:
+        """Print or save the report."""
         if self.path is None:
             report = result.render(self.format, show=self.show, **self.style)
             # CSV keeps names as they are, escape codes included.
@@ -187,10 +198,13 @@ class ReportOutput:
         else:
             result.save(self.path, format=self.format, show=self.show, **self.style)
             click.echo(f"Wrote {self.path}", err=True)
+
+    def _write_notes_and_figures(self, result: Report) -> None:
+        """Print the notes that the report's format cannot hold, and save the figures."""
         if self.writer.holds == "table":
             # A bare table has no room for the event, the rows dropped or the notes.
             # Not `result.notes`, which would work out a verdict that is not printed.
-            lines = [*result.about, *(note.line for note in result._results.overview.notes)]
+            lines = [*result.about, *(worded(note.line) for note in result._results.overview.notes)]
             click.echo("\n".join(map(printable, lines)), err=True)
         for kind, path in self.plots:
             figure = result.figure(kind, **self.style)

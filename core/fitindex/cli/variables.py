@@ -9,6 +9,7 @@ from tabulate import tabulate
 from fitindex.data.column import Levels, as_levels, missing_in
 from fitindex.data.table import DataTable
 from fitindex.errors import InputError, counted, plain, printable
+from fitindex.notes import worded
 
 _MOST_LISTED = 10
 
@@ -20,10 +21,10 @@ def variable_listing(frame: pd.DataFrame) -> str:
         [printable(str(name)), printable(table.variable_labels.get(name, "")), *_about(table, name)]
         for name in table.names
     ]
-    notes = [printable(note) for note in table.notes.values() if note]
+    notes = [printable(worded(note)) for note in table.notes.values() if note]
     listed = tabulate(
         rows,
-        ["Name", "Label", "Taken as", "Missing", "Values (rows)"],
+        ["Name", "Label", "Treated as", "Missing", "Values (rows)"],
         colalign=["left", "left", "left", "right", "left"],
         maxcolwidths=[None, 30, None, None, 45],
         disable_numparse=True,

@@ -1,12 +1,15 @@
 import io
 import json
+import re
 import shlex
 import sys
 
+import click
 import pandas as pd
 import pytest
 
 import fitindex as fi
+from fitindex.cli.main import cli
 from support import BASE, DATA, NUMBERS, WITH_SEX, assert_same, flat, load, python, simulated
 
 
@@ -155,7 +158,7 @@ def test_a_parquet_folder_goes_through_dask(command, tmp_path):
         ("titanic.csv 'survived ~ age +'", "does not parse"),
         ("titanic.csv 'sex ~ age'", "--event 'male'"),
         ("titanic.csv age --y survived", "--scale logit"),
-        ("titanic.csv lifeboat", "--y COLUMN"),
+        ("titanic.csv lifeboat", "with --y"),
         ("titanic.csv 'survived ~ age' -o titanic.csv", "never overwritten"),
         ("titanic.csv 'survived ~ age' -o report.doc", "file ending '.doc'"),
         ("titanic.csv 'survived ~ age' -o nowhere/a.txt", "folder"),
@@ -188,6 +191,23 @@ print({{"pandas", "numpy", "fitindex_plugins"}} & set(sys.modules))
 """
     output = python(code)
     assert "fitindex compare trial." in output and output.endswith("set()\n")
+
+
+def test_help_lists_the_common_options_first(command):
+    _, common, *others = re.split(r"^(?=\w[\w -]+:$)", command("compare", "-h").out, flags=re.M)
+    assert common.startswith("Common options:")
+    flags = re.findall(r"^  (?:-\w, )?--([\w-]+)", common, re.M)
+    assert flags == ["y", "event", "test", "by", "indices", "bootstrap", "show", "output", "help"]
+    (follow_up,) = (section for section in others if section.startswith("Follow-up"))
+    assert "--horizon T" in follow_up
+
+
+@pytest.mark.parametrize("name", cli.commands)
+def test_help_lists_every_option_once(command, name):
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", command(name, "--help").out, re.M)
+    options = [own for own in cli.commands[name].params if isinstance(own, click.Option)]
+    assert sorted(listed) == sorted(["--help", *(option.opts[-1] for option in options)])
+    assert all(option.help and option.heading for option in options)
 
 
 def test_missing_codes_apply_to_a_folder_too(command, tmp_path):
