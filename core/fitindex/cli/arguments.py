@@ -45,7 +45,7 @@ def references_from(words: Sequence[str]) -> dict[str, str]:
         column, _, level = word.partition("=")
         if not column or not level or column in levels:
             raise InputError(
-                "--reference-level takes COLUMN=LEVEL, once a column, as in educ=College."
+                "--reference-level takes COLUMN=LEVEL, once for each column, as in educ=College."
             )
         levels[column] = level
     return levels
@@ -66,8 +66,8 @@ def cutoff_from(words: Sequence[str]) -> Cutoffs:
             number = float(value)
         except ValueError:
             raise InputError(
-                "--cutoff takes a number or NAME=NUMBER, or in place of the number a rule such as "
-                f"youden or specificity=0.9, not {word!r}."
+                "--cutoff takes a number, or a rule such as youden or specificity=0.9, "
+                f"not {word!r}. Put NAME= before either to set one model's cutoff."
             ) from None
         model, _, target = name.rpartition("=")
         target = target.replace("-", "_")
@@ -121,7 +121,9 @@ def splitter_from(name: str, folds: int | None, seed: int | None) -> object:
     splitter = getattr(module, name)
     parameters = inspect.signature(splitter).parameters
     if folds is not None and "n_splits" not in parameters:
-        raise InputError(f"--folds does not go with --cv {name}, which makes its own folds.")
+        raise InputError(
+            f"--folds cannot be used with --cv {name}, which sets its own number of folds."
+        )
     settings: dict[str, int | None] = {}
     if "n_splits" in parameters:
         settings["n_splits"] = FOLDS if folds is None else folds
@@ -131,7 +133,9 @@ def splitter_from(name: str, folds: int | None, seed: int | None) -> object:
     try:
         return splitter(**settings)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} needs settings that only Python can give: {error}") from error
+        raise InputError(
+            f"--cv {name} needs arguments that can only be given in Python: {error}"
+        ) from error
 
 
 def options_from(words: Iterable[str]) -> dict[str, dict[str, object]]:

@@ -58,7 +58,9 @@ class Files:
             clashes = by_reader[reader.key].keys() & {*of_file, *_READ_ARGUMENTS}
             if clashes:
                 name = next(iter(clashes))
-                raise InputError(f"{name} is set otherwise. Drop --option {reader.key}.{name}.")
+                raise InputError(
+                    f"Remove --option {reader.key}.{name}: the command already sets {name!r}."
+                )
             self.options[file] = of_file | by_reader[reader.key]
 
     def __call__(self, file: str, **overrides: str | None) -> pd.DataFrame:
@@ -70,7 +72,7 @@ class Files:
             return frame
         if file == "-":
             raise InputError(
-                "The rows repeat in blocks, as imputations do. Give a file in place of standard "
-                "input, so that its other columns can be checked."
+                "The rows repeat in blocks, so they may be stacked imputations. Give a file "
+                "instead of standard input, so that the other columns can be checked."
             )
         return read(file, **options)

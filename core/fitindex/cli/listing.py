@@ -17,7 +17,7 @@ def plugin_listing(registry: Registry) -> str:
         if kind == "index":
             header += ["Group", "Better"]
         elif handles_files:
-            header.append("Endings")
+            header.append("Extensions")
         header += ["Default", "From"]
 
         rows = []

@@ -54,7 +54,8 @@ def models_from(words: Sequence[str], arguments: dict[str, Any]) -> dict[str, Mo
         target = cutoff._target[0]
         if target in drafts:
             raise InputError(
-                f"--cutoff {target}= names both a rule and a model. Rename the model: NAME=MODEL."
+                f"--cutoff {target}= is ambiguous, because a rule and a model share that name. "
+                "Rename the model: NAME=MODEL."
             )
     return _calibrated(models, arguments.pop("calibrate", ()))
 
@@ -87,7 +88,10 @@ def _drafts(words: Sequence[str], equations: Sequence[str]) -> dict[str, _TypedM
         name, text = _name_and_text(word, match)
         add(name, _TypedModel("equation", text))
     if not drafts:
-        raise InputError('Give a model, such as "died ~ age + sex", a column, or --equation.')
+        raise InputError(
+            'Give at least one model: a formula such as "died ~ age + sex", a column of '
+            "predictions, or --equation."
+        )
     return drafts
 
 
@@ -108,7 +112,9 @@ def _set_option(drafts: dict[str, _TypedModel], option: str, word: str) -> None:
     if option == "link":
         names += _names_of(drafts, "equation")
     if not names:
-        raise InputError(f"--{option.replace('_', '-')} is for a {kind}, and none was given.")
+        raise InputError(
+            f"--{option.replace('_', '-')} applies to {kind}s, and no model is a {kind}."
+        )
     chosen, _, value = word.rpartition("=")
     if chosen:
         check_choice(f"{kind} model", chosen, names)
@@ -121,9 +127,9 @@ def _set_option(drafts: dict[str, _TypedModel], option: str, word: str) -> None:
 
 def _set_shrink(formulas: dict[str, _TypedModel], shrink_all: bool, only: Sequence[str]) -> None:
     if (shrink_all or only) and not formulas:
-        raise InputError("--shrink is for a formula, and none was given.")
+        raise InputError("--shrink applies to formulas, and no model is a formula.")
     if shrink_all and only:
-        raise InputError("Give --shrink or --shrink-only, and not both.")
+        raise InputError("Give either --shrink or --shrink-only, not both.")
     for name in formulas if shrink_all else only:
         check_choice("formula model", name, formulas)
         formulas[name].settings["shrink"] = True
