@@ -23,11 +23,11 @@ from fitindex.engine.result import Result, Table
 from fitindex.errors import DataChanged, InputError, PluginError, Undefined, check_choice
 from fitindex.models.study import one_call
 from fitindex.notes import Note
+from fitindex.results.checks import Check
 from fitindex.results.labels import Labels
 from fitindex.results.parts import Matrix, PairResult, Remark, TableResult
 from fitindex.results.results import OWN_PARTS, RESERVED_TABLES, Results, Scope
 from fitindex.results.verdict import Verdict
-from fitindex.results.checks import Check
 from fitindex.version import __version__
 
 if TYPE_CHECKING:
@@ -130,7 +130,9 @@ class LiveResults(Results):
     def _why_no_pair(self, key: str) -> str:
         info: IndexInfo = self.registry.find("index", key).info
         if info.kind != "estimate":
-            return Note("needs_estimate", f"{info.label} is not an estimate, so it has no interval.")
+            return Note(
+                "needs_estimate", f"{info.label} is not an estimate, so it has no interval."
+            )
         if info.no_interval:
             return info.no_interval
         return _NO_INTERVAL_ON_TRAINING if self.analysis.in_sample else ""
@@ -164,6 +166,11 @@ class LiveResults(Results):
 
     def tables(self, *, usual: bool = False) -> list[TableInfo]:
         return [*self._ready_infos, *self._infos("table", defaults_only=usual)]
+
+    @property
+    def ranking_key(self) -> str | None:
+        ranking_table = self._plan.ranking.table
+        return None if ranking_table is None else ranking_table.info.key
 
     def plots(self, *, usual: bool = False) -> list[str]:
         infos = self._infos("plot", defaults_only=usual)

@@ -63,6 +63,15 @@ class Report:
         return list(self._results.best)
 
     @property
+    def checks(self) -> pd.DataFrame:
+        """A row for every check of every model.
+
+        `status` is "flagged", "passed" or "not run". `why` gives the finding, or the reason why the
+        check was not run, and `code` names that for programs.
+        """
+        return self._assembly.frame("checks")
+
+    @property
     def matrix(self) -> pd.DataFrame:
         """The values, with a row for each index (and subgroup), and a column for each model."""
         return self._results.matrix(uncertainty=False).values()
@@ -109,11 +118,11 @@ class Report:
         """Return a table, with a `model` column. Its `attrs["notes"]` holds any remarks.
 
         Args:
-            key: A table plugin, such as "coefficients", or one of "matrix", "pairs" and "details".
-                The command `fitindex plugins` lists them.
+            key: A table plugin, such as "coefficients", or one of "matrix", "pairs", "checks" and
+                "details". The command `fitindex plugins` lists them.
             **options: The table's own options.
         """
-        if key in ("matrix", "pairs", "details") and not options:
+        if key in ("matrix", "intervals", "pairs", "checks", "details") and not options:
             return self._assembly.frame(key)
         return self._results.table(key, options).checked()
 
@@ -222,9 +231,9 @@ class Report:
         Args:
             format: "text", "markdown", "latex", "html", "csv", "json" or a plugin's format. Word
                 and Excel are not text, so use `save` for those.
-            show: The parts to show, in place of the default ones: "matrix", "pairs", "details",
-                "plots", "methods", and any table or plot. HTML and Word always end with the
-                methods.
+            show: The parts to show, in place of the default ones: "matrix", "intervals", "pairs",
+                "checks", "details", "plots", "methods", and any table or plot. "all" is everything
+                that the short report leaves out. HTML and Word always end with the methods.
             labels: Readable names for columns, which override those that the call gave.
             digits: The decimals that are printed.
         """

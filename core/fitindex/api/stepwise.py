@@ -35,9 +35,8 @@ from fitindex.results.tables import STEPS
 
 OPTIMISTIC = Note(
     "selected",
-    "The terms were selected on these rows, so p-values after selection are optimistic, and so "
-    "are the indices.",
-    "Validate the search, or confirm the model on new data.",
+    "The terms were selected on this data, so the p-values and the indices are optimistic.",
+    "Use fi.validate(), which repeats the search, or confirm the model on test data.",
 )
 
 

@@ -6,26 +6,36 @@ from functools import partial
 
 import pandas as pd
 
-from fitindex.engine.info import IndexInfo, WriterInfo
+from fitindex.caching import cached
+from fitindex.engine.info import IndexInfo, TableInfo, WriterInfo
 from fitindex.engine.result import Result
 from fitindex.errors import FitIndexError, InputError, Undefined
-from fitindex.notes import Note, codes_of
-from fitindex.results import matrix, tables
+from fitindex.notes import Note, advice_spelled, codes_of, worded
+from fitindex.results import tables
+from fitindex.results.checks import Check, checks_frame
 from fitindex.results.document import Document, Figure
+from fitindex.results.full_matrix import add_full_matrix
 from fitindex.results.labels import Labels, RecordingMapping
+from fitindex.results.matrix import add_matrix
 from fitindex.results.methods import methods_section
-from fitindex.results.parts import Overview, PairResult, Remark, Verdict, pairs_frame
+from fitindex.results.parts import MOST_COLUMNS, Matrix, Overview, PairResult, Remark, pairs_frame
 from fitindex.results.records import records
 from fitindex.results.results import OWN_PARTS, Results
-from fitindex.results.stored import to_json
+from fitindex.results.selection import PrintedMatrix, printed_matrix
+from fitindex.results.standings import Standings
+from fitindex.results.stored import COMPANIONS, to_json
+from fitindex.results.verdict import NO_RECORD_OF_CHECKS, Verdict
 
-_FEW_MODELS = 4
-"""With more models than this, the report opens with their ranking."""
+_MORE = Note(
+    "more",
+    "",
+    'For more, use result.render(show="all"), result.checks or result.save("report.html").',
+)
 _MOST_PAIRS_SHOWN = 15
 _MANY_PAIRS = Note(
     "many_pairs",
     "There are too many pairs to print.",
-    'Ask for the table "pairs", or name a reference.',
+    "See result.pairs, or name one model as reference=.",
 )
 SUMMARY = WriterInfo(key="summary")
 EVERYTHING = WriterInfo(key="everything", holds="everything")
@@ -33,7 +43,13 @@ EVERYTHING = WriterInfo(key="everything", holds="everything")
 
 def _not_shown(finding: str, error: FitIndexError) -> Remark:
     """Return a remark that something is missing from the report, with the error as its reason."""
-    return Remark(None, Note.of(Note("not_shown", finding), error.note))
+    return Remark(None, Note("not_shown", finding, error.note))
+
+
+def _cells_of(matrix: Matrix, infos: Sequence[IndexInfo]) -> list[tuple[IndexInfo, Result]]:
+    """Return the results of some of a matrix's indices, each with its index."""
+    by_key = {info.key: info for info in infos}
+    return [(by_key[key], result) for (_, key, _), result in matrix.cells.items() if key in by_key]
 
 
 class Assembly:
@@ -52,31 +68,75 @@ class Assembly:
         is_search = self.kind == "search"
         if format.holds == "table":
             return ["steps" if is_search else "matrix"]
+        holds_everything = format.holds == "everything"
         parts = ["steps", "matrix"] if is_search else ["matrix"]
-        if not is_search and 0 < results.n_pairs <= _MOST_PAIRS_SHOWN:
+        size = max(len(results.overview.models), len(results.overview.groups))
+        if holds_everything and not format.data_only and size <= MOST_COLUMNS:
+            parts.append("intervals")
+        wants_pairs = (holds_everything or results.shows_pairs) and not is_search
+        if wants_pairs and results.has_pairs and 0 < results.n_pairs <= _MOST_PAIRS_SHOWN:
             parts.append("pairs")
-        # After a search, tables that rank its steps would claim more than they can.
-        is_unranked = is_search and results.overview.marks == "none"
         for info in results.tables(usual=True):
-            belongs = not is_unranked if info.joint else format.holds == "everything"
-            if belongs and info.key not in parts:
+            if info.key not in parts and self._belongs(info, holds_everything=holds_everything):
                 table = results.table(info.key)
                 if table.shown_by_default or (format.data_only and results.keeps(table)):
                     parts.append(info.key)
-        if len(results.overview.models) > _FEW_MODELS and not is_search:
-            ranking_tables = [info.key for info in results.tables(usual=True) if info.verdict]
-            parts.sort(key=lambda part: part not in ranking_tables)
         if format.roomy:
             parts.append("details")
         if format.figures and not is_search:
             parts.append("plots")
         return parts
 
+    def _belongs(self, info: TableInfo, *, holds_everything: bool) -> bool:
+        """Whether a default table is in a short report, or in one that `holds_everything`."""
+        if not info.joint:
+            return holds_everything
+        if not self._is_ranked:
+            return False
+        is_in_matrix = bool(info.verdict) and self._standings is not None
+        return holds_everything or not is_in_matrix
+
+    @property
+    def _is_ranked(self) -> bool:
+        """After a search that selects terms, a ranking of its steps would claim too much."""
+        return self.kind != "search" or self.results.overview.marks != "none"
+
+    @cached
+    def _standings(self) -> Standings | None:
+        """The ranking, if it can stand in the top rows of the matrix."""
+        key = self.results.ranking_key
+        if key is None or not self._is_ranked:
+            return None
+        try:
+            return Standings.of(self.results.table(key))
+        except InputError:  # The report says why it has no verdict.
+            return None
+
+    @cached
+    def _printed(self) -> PrintedMatrix:
+        return printed_matrix(self.results, self._standings)
+
+    def _all_parts(self, format: WriterInfo) -> list[str]:
+        """Return every part that a short report leaves out, after those that it has."""
+        parts = self.default_parts(replace(format, holds="everything", roomy=True))
+        position = parts.index("matrix") + 1
+        unlimited = ["checks"] if self.results.verdict.checks else []
+        if not format.data_only:
+            unlimited.append("intervals")
+        if self.results.has_pairs and self.results.n_pairs and self.kind != "search":
+            unlimited.append("pairs")
+        return list(dict.fromkeys([*parts[:position], *unlimited, *parts[position:], "methods"]))
+
     def parts(self, format: WriterInfo, show: str | Sequence[str] | None) -> list[str]:
         """Return the parts that `show` names, if the format can hold them, or the default ones."""
         if show is None:
             return self.default_parts(format)
         parts = self.named_parts(show)
+        if "all" in parts:
+            if format.holds == "table":
+                raise InputError('This format holds one table, so it cannot show "all".')
+            others = [part for part in parts if part != "all"]
+            parts = list(dict.fromkeys([*self._all_parts(format), *others]))
         for part in parts:
             if not format.figures and (part == "plots" or self._is_plot(part)):
                 raise InputError(
@@ -109,33 +169,45 @@ class Assembly:
         document._versions = lambda: results.versions
         document._frames = partial(self._frames, parts, strict=format.holds == "table")
         document._stored = partial(self._stored, parts, labels)
+        is_short = show is None and format.holds == "summary"
+        named = [] if show is None else self.named_parts(show)
+        if "all" in named:
+            named += ["matrix", "pairs"]
+        document._lists_formulas = not is_short or format.manuscript or self.kind == "search"
+        if is_short and not format.manuscript:
+            document.more = worded(_MORE)
         if not format.data_only:
-            self._lay_out(document, parts, named=show is not None)
+            self._lay_out(document, parts, named, abridged=is_short)
         typeset = document._style.typeset
         if parts == ["methods"]:
             document.methods = self.methods(typeset=typeset, label_of=labels.term)
         elif not format.data_only and ("methods" in parts or format.figures):
             document.methods = self.methods(
-                parts, named=show is not None, typeset=typeset, label_of=labels.term
+                parts, all_pairs="pairs" in named, typeset=typeset, label_of=labels.term
             )
         return document
 
-    def _lay_out(self, document: Document, parts: Sequence[str], *, named: bool) -> None:
-        """Add the verdict and the parts to a document.
+    def _lay_out(
+        self, document: Document, parts: Sequence[str], named: Sequence[str], *, abridged: bool
+    ) -> None:
+        """Add the verdict and the parts to a document. An `abridged` report fits a screen or two.
 
         A part that cannot be made is an error if the caller `named` it, or else gets a remark.
         """
         try:
             document._verdict = self._verdict_beside(parts)
+            document._check_lines = document._verdict.check_lines(abridged=abridged)
         except InputError as error:
-            document._remarks.append(_not_shown("No verdict.", error))
-        if self.results.n_pairs > _MOST_PAIRS_SHOWN and not (named or document._format.manuscript):
+            document._remarks.append(_not_shown("There is no verdict.", error))
+        wants_pairs = self.results.shows_pairs or document._format.holds == "everything"
+        has_many_pairs = self.results.n_pairs > _MOST_PAIRS_SHOWN
+        if wants_pairs and has_many_pairs and not (named or document._format.manuscript):
             document._remarks.append(Remark(None, _MANY_PAIRS))
         for part in parts:
             try:
-                self._add_part(document, part, parts, named=named)
+                self._add_part(document, part, parts, named=part in named, abridged=abridged)
             except InputError as error:
-                if named:
+                if part in named:
                     raise
                 document._remarks.append(_not_shown(f"Not shown: {part}.", error))
 
@@ -143,11 +215,12 @@ class Assembly:
         """Return the verdict, less any warnings on prediction if the parts report none."""
         results = self.results
         shown = [part for part in parts if part != "methods"]
-        if not shown or not all(map(self._is_of_coefficients, shown)):
-            return results.verdict
-        warnings = results.registry.plugins("warning")
-        codes = [code for warning in warnings for code in warning.info.prediction_only]
-        return results.verdict.without_warnings(codes)
+        # The sentence on a lone model only quotes the matrix.
+        codes = [] if "matrix" in parts else ["only_model"]
+        if shown and all(map(self._is_of_coefficients, shown)):
+            warnings = results.registry.plugins("warning")
+            codes += [code for warning in warnings for code in warning.info.prediction_only]
+        return results.verdict.without(codes) if codes else results.verdict
 
     def _is_of_coefficients(self, part: str) -> bool:
         if part in OWN_PARTS:
@@ -157,16 +230,23 @@ class Assembly:
         return any(info.of_coefficients for info in self.results.tables() if info.key == part)
 
     def _add_part(
-        self, document: Document, part: str, parts: Sequence[str], *, named: bool
+        self, document: Document, part: str, parts: Sequence[str], *, named: bool, abridged: bool
     ) -> None:
         """Add one of the `parts` to a document. Nothing that another of them holds is repeated."""
         results = self.results
         if part == "matrix":
-            matrix.add_matrix(document, results.matrix_to_print())
+            # A manuscript is no screen, and its reader cannot ask for the rest.
+            add_matrix(
+                document, self._printed, abridged=abridged and not document._format.manuscript
+            )
+        elif part == "intervals":
+            add_full_matrix(document, results.matrix(), results.part_of_matrix("overall"))
+        elif part == "checks":
+            tables.add_checks(document, self._checks())
         elif part == "pairs":
             tables.add_pairs(document, self._pairs_to_show(named=named))
         elif part == "details":
-            source = results.matrix() if named else results.matrix_to_print()
+            source = results.matrix() if named or "intervals" in parts else self._printed.scored
             tables.add_details(document, source, results.index_info, parts)
         elif part == "plots":
             for key in results.plots(usual=True):
@@ -176,6 +256,12 @@ class Assembly:
             self._add_figure(document, part, named=True)
         elif part != "methods":
             tables.add_table(document, results.table(part), named=named)
+
+    def _checks(self) -> Sequence[Check]:
+        checks = self.results.verdict.checks
+        if checks is None:
+            raise InputError(f"{NO_RECORD_OF_CHECKS} Run the analysis again.")
+        return checks
 
     def _pairs_to_show(self, *, named: bool) -> list[PairResult]:
         """Return all the rows of the table of pairs if it was `named`, or else the default ones."""
@@ -200,7 +286,7 @@ class Assembly:
         self,
         parts: Sequence[str] | None = None,
         *,
-        named: bool = False,
+        all_pairs: bool = False,
         typeset: Callable[[str], str] = str,
         label_of: Callable[[str], str] = str,
     ) -> list[str]:
@@ -212,21 +298,17 @@ class Assembly:
         if parts is None:
             parts = self.default_parts(EVERYTHING)
         cells: list[tuple[IndexInfo, Result]] = []
+        if "intervals" in parts:
+            cells += _cells_of(results.matrix(), results.matrix().defined())
         if "matrix" in parts:
-            abridged = results.matrix_to_print()
-            infos = {info.key: info for info in abridged.printed()}
-            cells = [
-                (infos[key], result)
-                for (_, key, _), result in abridged.cells.items()
-                if key in infos
-            ]
+            for matrix in self._printed.matrices:
+                cells += _cells_of(matrix, matrix.printed())
         shows_pairs = "pairs" in parts and results.has_pairs
-        pairs = self._pairs_to_show(named=named) if shows_pairs else []
-        is_ranked = results.overview.marks != "none" or self.kind != "search"
+        pairs = self._pairs_to_show(named=all_pairs) if shows_pairs else []
         keys = [
             info.key
             for info in results.tables()
-            if info.key in parts or (info.verdict and is_ranked)
+            if info.key in parts or (info.verdict and self._is_ranked)
         ]
         tables_used = [results.table(key) for key in keys]
         return methods_section(
@@ -237,8 +319,10 @@ class Assembly:
         """Return the numbers of one part. If `strict`, a table that no model has is an error."""
         if part == "pairs":
             return pairs_frame(self.results.pairs, self.results.overview)
-        if part == "matrix":
+        if part in ("matrix", "intervals"):
             return self.results.matrix().frame()
+        if part == "checks":
+            return checks_frame(self._checks())
         if part == "details":
             return self.results.matrix().details_frame()
         table = self.results.table(part)
@@ -249,6 +333,8 @@ class Assembly:
         wanted = [
             part for part in parts if part not in ("plots", "methods") and not self._is_plot(part)
         ]
+        if "matrix" in wanted and "intervals" in wanted:  # The two have the same numbers.
+            wanted.remove("intervals")
         frames = {part: self.frame(part, strict=strict) for part in wanted}
         return {part: frame for part, frame in frames.items() if len(frame.columns)}
 
@@ -261,6 +347,8 @@ class Assembly:
         only_if_asked = [info.key for info in results.tables() if info.joint and not info.verdict]
         summary_parts = [part for part in self.default_parts(SUMMARY) if part not in only_if_asked]
         stored_parts = [*parts, *summary_parts]
+        if self._standings is not None and results.ranking_key is not None:
+            stored_parts.append(results.ranking_key)
         all_tables = {part: results.table(part) for part in stored_parts if part not in OWN_PARTS}
         stored_tables = {
             key: table
@@ -270,6 +358,7 @@ class Assembly:
         pairs = results.pairs if "pairs" in stored_parts and results.has_pairs else None
         whole_matrix = results.matrix()
         verdict = results.verdict
+        companions = {scope: results.part_of_matrix(scope) for scope in COMPANIONS}
 
         def to_store(overview: Overview) -> Results:
             return Results(
@@ -280,10 +369,14 @@ class Assembly:
                 pairs,
                 stored_tables,
                 results.unscored,
+                {scope: matrix for scope, matrix in companions.items() if matrix is not None},
+                shows_pairs=results.shows_pairs,
             )
 
         # Labels and levels that the report does not print may be people's names, so they go.
-        printed_parts = ["matrix", "details"]
+        printed_parts = ["matrix", "intervals", "details"]
+        if verdict.checks:
+            printed_parts.append("checks")
         if pairs:
             printed_parts.append("pairs")
         printed_parts.extend(stored_tables)
@@ -295,11 +388,9 @@ class Assembly:
         stored_results = to_store(overview)
 
         plain = Document(overview, labels=Labels(used.by_name))
-        printed = {
-            "about": plain.head(),
-            "notes": plain.notes(),
-            "methods": Assembly(self.kind, stored_results).methods(),
-        }
+        with advice_spelled(str):  # The file is the same from any interface.
+            printed = {"about": plain.head(), "notes": plain.notes()}
+        printed["methods"] = Assembly(self.kind, stored_results).methods()
         stored = to_json(self.kind, stored_results, printed)
         if "details" in parts:
             stored["details"] = records(self.frame("details"))

@@ -18,7 +18,7 @@ _IRRELEVANT_CODES = {"not_applicable", BINARY_ONLY.code}
 _FAILURE_CODES = {"plugin_failed", "not_supported"}
 _NEVER_CHECKED = ["leakage", "selection bias", "undeclared clustering"]
 """Faults of a study that leave no trace in its predictions."""
-_MOST_FINDINGS_IN_FULL = 2
+_MOST_FINDINGS = 3
 _MOST_MODELS_NAMED = 3
 
 
@@ -111,10 +111,9 @@ def caution(findings: Sequence[Finding], best: Sequence[str], models: Sequence[s
     topic = relevant[0].topic
     flagged = _models_in([finding for finding in relevant if finding.topic == topic])
     verb = "is" if len(flagged) == 1 else "are"
-    has_other_topics = any(finding.topic != topic for finding in relevant)
-    pointer = "Checks for this and more" if has_other_topics else "Checks"
+    more = ", among other findings" if any(other.topic != topic for other in relevant) else ""
     subject = _named(flagged, models)
-    return Note("caution", f"Caution: {subject} {verb} flagged for {topic} (see {pointer}).")
+    return Note("caution", f"Caution: {subject} {verb} flagged below for {topic}{more}.")
 
 
 def summary_lines(
@@ -128,12 +127,16 @@ def summary_lines(
     findings = findings_of(checks, best)
     lines: list[str] = []
     if topics_run:
-        outcome = "flagged:" if findings else "flagged nothing."
-        lines.append(Note("checked", f"Checks for {in_words(topics_run)} {outcome}"))
+        outcome = "Findings:" if findings else "Nothing was flagged."
+        lines.append(Note("checked", f"Checked: {in_words(topics_run)}. {outcome}"))
+    # The line that names the others takes the place of a finding.
+    n_in_full = len(findings)
+    if abridged and n_in_full > _MOST_FINDINGS:
+        n_in_full = _MOST_FINDINGS - 1
     named_only: dict[str, list[Finding]] = {}
     for position, finding in enumerate(findings):
         is_essential = finding.disqualifies or not set(best[:1]).isdisjoint(finding.models)
-        if is_essential or position < _MOST_FINDINGS_IN_FULL or not abridged:
+        if is_essential or position < n_in_full:
             lines.append(_finding_line(finding, models))
         else:
             named_only.setdefault(finding.topic, []).append(finding)

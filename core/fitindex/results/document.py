@@ -13,7 +13,8 @@ from fitindex.engine.info import IndexInfo, WriterInfo
 from fitindex.notes import Note, parts_of, worded
 from fitindex.results.labels import Labels
 from fitindex.results.numbers import Style
-from fitindex.results.parts import Overview, Remark, Verdict
+from fitindex.results.parts import Overview, Remark
+from fitindex.results.verdict import Verdict
 
 _LONGEST_HEADING = 22
 
@@ -26,7 +27,7 @@ class Cell(NamedTuple):
     details: Sequence[str] = ()
     """What goes beside it, such as an interval and a test."""
     best: bool = False
-    """Whether it is marked as the best."""
+    """Whether it is the best model's value of the criterion, which a format may set in bold."""
     mark: str = ""
     """The letter of its footnote, if any."""
     flush: bool = False
@@ -35,10 +36,14 @@ class Cell(NamedTuple):
     """The one of its details that is an interval."""
     spans: bool = False
     """Whether it stands for all the columns of its group. The others are then empty."""
+    indented: bool = False
+    """Whether its row gives a detail, such as the interval, of a row above it."""
+    starts_block: bool = False
+    """Whether its row starts a block of related rows, which a format may set apart."""
 
     def text(self) -> str:
         """The whole cell on one line."""
-        pieces = [f"{self.value}*" if self.best else self.value, *self.details]
+        pieces = [self.value, *self.details]
         if self.mark:
             pieces.append(f"({self.mark})")
         return " ".join(pieces)
@@ -73,6 +78,8 @@ class Grid:
     """Whether details go under their values, to save width."""
     tiers: list[tuple[str, str]] = field(default_factory=list)
     """If columns are grouped: for each, its group's heading and its own. `header` joins the two."""
+    is_matrix: bool = False
+    """Whether it is the comparison matrix or its table of subgroups, with one value in a cell."""
 
     @property
     def names(self) -> list[str]:
@@ -129,10 +136,10 @@ class Grid:
                 if chunks[-1] and not fits(chunks[-1] + columns):
                     chunks.append([])
                 chunks[-1] += columns
-        return [self._only([*label_columns, *chunk]) for chunk in chunks]
+        return [self.only([*label_columns, *chunk]) for chunk in chunks]
 
-    def _only(self, columns: list[int]) -> "Grid":
-        """Return the grid with only these columns."""
+    def only(self, columns: list[int]) -> "Grid":
+        """The grid with only these `columns`, which are positions."""
         rows = [
             row if isinstance(row, str) else [row[column] for column in columns]
             for row in self.rows
@@ -159,8 +166,12 @@ class Document:
         """The plots, if the format takes them."""
         self.methods: list[str] = []
         """The Methods paragraph, and then its references, if the report has them."""
+        self.more = ""
+        """A line on where to find what a short report leaves out, or else empty text."""
         self._overview = overview
-        self._verdict = Verdict()
+        self._verdict = Verdict(overview.models)
+        self._check_lines: list[str] = []
+        self._lists_formulas = True
         self._labels = labels or Labels()
         self._format = format or WriterInfo(key="text")
         self._short_names = short_names(overview.models)
@@ -178,24 +189,32 @@ class Document:
 
     @property
     def summary(self) -> str:
-        """The verdict."""
-        return self._worded(self._verdict.text)
+        """The answer: which model is best, and whether a check speaks against trusting it."""
+        return self._with_short_names(self._worded(self._verdict.answer))
+
+    @property
+    def checks(self) -> list[str]:
+        """The lines on the checks: which were run, then each finding, then what went unchecked."""
+        return [self._with_short_names(self._worded(line)) for line in self._check_lines]
 
     @property
     def about(self) -> list[str]:
         """The lines on the outcome and the rows."""
-        return [worded(line, self._labels.term) for line in self._overview.lines]
+        return [
+            worded(line, self._labels.term, advice=not self._format.manuscript)
+            for line in self._overview.lines
+        ]
 
     @property
     def models(self) -> list[str]:
-        """A line for each model that has a formula, or goes by a shorter name."""
+        """A line for each model that goes by a shorter name or, in a long report, has a formula."""
         lines = []
         formulas = self._overview.formulas
         for name, short in self._short_names.items():
             formula = formulas.get(name, name)
             # An unnamed model goes by its formula, to which a family or a link may be added.
             unnamed = formula == name or formula.startswith(f"{name} (")
-            if short == formula:
+            if short == formula or (short == name and not self._lists_formulas):
                 continue
             if self._format.manuscript and name in formulas:
                 formula = self._labels.formula(formula)
@@ -212,15 +231,15 @@ class Document:
         return [*self.about, *self.models]
 
     def notes(self) -> list[str]:
-        """All the lines below the tables: the legend, the footnotes, and then remarks."""
+        """All the lines below the tables: the legend, the footnotes, remarks and the checks."""
         sentences = dict.fromkeys(sentence for grid in self.grids for sentence in grid._legend)
         legend = self._worded(Note.of(*sentences))
         lines = [legend] if legend else []
         lines += [f"({mark}) {text}" for text, mark in self._footnotes.items()]
-        lines += self.general_notes()
         for grid in self.grids:
-            lines += [f"{grid.title}: {line}" for line in self._lines(grid._notes, every="")]
-        return lines
+            prefix = f"{grid.title}: " if grid.title else ""
+            lines += [prefix + line for line in self._lines(grid._notes, every="")]
+        return lines + self.general_notes()
 
     def notes_under(self, grid: Grid) -> list[tuple[str, str]]:
         """The lines that belong to one `grid`, each after its footnote's letter or an empty one."""
@@ -230,9 +249,13 @@ class Document:
         return [*(("", line) for line in lines if line), *footnotes]
 
     def general_notes(self) -> list[str]:
-        """The lines that belong to no one table."""
-        notes = [*self._caveats, *self._verdict.notes, *self._overview.notes, *self._remarks]
-        return self._lines(notes, every="Each model" if len(self._short_names) > 2 else None)
+        """The lines that belong to no one table: the `remarks`, and then the `checks`."""
+        return [*self.remarks(), *self.checks]
+
+    def remarks(self) -> list[str]:
+        """The notes on the models and the data."""
+        notes = [*self._caveats, *self._overview.notes, *self._remarks, *self._verdict.failures]
+        return self._lines(notes, every="All models" if len(self._short_names) > 2 else None)
 
     def versions(self) -> str:
         """The software's versions, on one line."""
@@ -248,7 +271,21 @@ class Document:
 
     def _worded(self, note: str) -> str:
         """Put a note into words. A manuscript gets labels for terms, and no advice."""
-        return worded(note, self._labels.term, advice=False) if self._format.manuscript else note
+        if self._format.manuscript:
+            return worded(note, self._labels.term, advice=False)
+        return worded(note)
+
+    def _with_short_names(self, text: str) -> str:
+        """Call the models that a sentence quotes as the columns of the matrix call them."""
+        for name, short in self._short_names.items():
+            if short != name:
+                text = text.replace(f'"{name}"', short)
+        return text
+
+    def _finding(self, note: str) -> str:
+        """Return a note as a short footnote gives it: without its advice or any general caveat."""
+        label = self._labels.term if self._format.manuscript else str
+        return worded(self._without_general_caveats(note), label, advice=False)
 
     def _mark(self, note: str) -> str:
         """Return the letter of a footnote, which is added if it is new. An empty note has none.
@@ -256,8 +293,14 @@ class Document:
         A general caveat would put its letter on row after row, so it becomes a remark instead.
         """
         self._add_caveats(None, note)
+        return self._footnote(self._worded(self._without_general_caveats(note)))
+
+    def _without_general_caveats(self, note: str) -> str:
         general = self._general_caveats(note)
-        text = self._worded(Note.of(*(part for part in parts_of(note) if part not in general)))
+        return Note.of(*(part for part in parts_of(note) if part not in general))
+
+    def _footnote(self, text: str) -> str:
+        """Return the letter of a footnote that is already in words. Empty text has none."""
         if text and text not in self._footnotes:
             self._footnotes[text] = _footnote_letter(len(self._footnotes))
         return self._footnotes.get(text, "")
@@ -284,7 +327,7 @@ class Document:
         models_by_text: dict[str, dict[str, None]] = {}  # The inner keys are an ordered set.
         for model, note in notes:
             names = models_by_text.setdefault(self._worded(note), {})
-            if model is not None:
+            if model is not None and f'"{model}"' not in note:
                 names[self._short_names[model]] = None
         lines = []
         for text, names in models_by_text.items():
@@ -294,7 +337,7 @@ class Document:
                 subject = every
             else:
                 subject = ", ".join(names)
-            lines.append(f"{subject}: {text}" if subject else text)
+            lines.append(self._with_short_names(f"{subject}: {text}" if subject else text))
         return lines
 
 

@@ -16,12 +16,12 @@ from fitindex.results.parts import (
     PairResult,
     Remark,
     TableResult,
-    Verdict,
 )
 from fitindex.results.records import Json, Scalar, frame_of, number
 from fitindex.results.results import Results
 from fitindex.results.shape import FIRST_FORMAT, check_records, check_shape
 from fitindex.results.stored import apparent_in, matrix_key_of, result_of
+from fitindex.results.verdict import Verdict
 
 
 def from_first_format(document: Json, registry: Registry) -> tuple[str, Results]:
@@ -76,7 +76,7 @@ def from_first_format(document: Json, registry: Registry) -> tuple[str, Results]
     return kind, Results(
         registry,
         Matrix(overview, infos, cells, (), apparent),
-        Verdict(),
+        Verdict(overview.models, checks=None),
         n_saved_pairs or len(overview.models) - 1,
         pairs if "pairs" in document else None,
         tables,
@@ -129,7 +129,7 @@ def _cells(document: Json) -> dict[MatrixKey, Result]:
         cells[matrix_key] = replace(result_of(row), details=details.get(matrix_key))
     for matrix_key, columns in details.items():
         if matrix_key not in cells:
-            cells[matrix_key] = replace(undefined("Its value was not saved."), details=columns)
+            cells[matrix_key] = replace(undefined("The value was not saved."), details=columns)
     return cells
 
 

@@ -102,7 +102,9 @@ class _Layout:
                 apparent = self._main.apparent[None, key, model]
                 if not math.isnan(apparent):
                     on_training[key] = Result(apparent)
-            heading = _VALIDATED_HEADINGS.get(self._overview.settings.get("method", ""), "Validated")
+            heading = _VALIDATED_HEADINGS.get(
+                self._overview.settings.get("method", ""), "Validated"
+            )
             columns.append(_Column(name, "Training", model, on_training))
             columns.append(_Column(name, heading, model, results, is_ranked=True))
         return columns
@@ -126,7 +128,9 @@ class _Layout:
                     tier, name = style.term(by), style.level_of(by, group)
                 else:
                     tier, name = style.subgroup(group), style.model(model)
-                columns.append(_Column(tier, name, model, _results_in(printed.scored, group, model)))
+                columns.append(
+                    _Column(tier, name, model, _results_in(printed.scored, group, model))
+                )
         return columns
 
     # Rows
@@ -157,7 +161,7 @@ class _Layout:
         return grid
 
     def _shown(self, matrix: Matrix, grid: Grid) -> list[IndexInfo]:
-        """Return the indices that have a row. Outside a manuscript, say why the others have none."""
+        """Return the indices that have a row. Except in a manuscript, say why others do not."""
         shown = matrix.printed()
         if self._document._format.manuscript:
             return shown
@@ -175,7 +179,7 @@ class _Layout:
         return shown
 
     def _blocks(self, infos: Sequence[IndexInfo]) -> list[list[Cell]]:
-        """Return the rows of some indices. A new group of indices starts a block, if one is full."""
+        """Return the rows of some indices. Once a block is full, the next group starts one."""
         cells: list[list[Cell]] = []
         block: list[Row] = []
         previous = None

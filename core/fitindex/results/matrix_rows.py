@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from fitindex.engine.info import IndexInfo
@@ -135,7 +136,9 @@ def test_rows(value_row: Row, results: Results, df_above: Sequence[str]) -> list
     other_statistics = {result.statistic.partition("(")[0] for result in present} - {""}
     p_label = f"p ({other_statistics.pop()} test)" if len(other_statistics) == 1 else "p"
 
-    df_row = Row("df", df_texts if any(p_texts) or df_texts != df_above else [])
+    pairs_of_df = zip_longest(df_texts, df_above)
+    is_repeated = all(df == above for df, above in pairs_of_df if df)
+    df_row = Row("df", [] if is_repeated and not any(p_texts) else df_texts)
     p_row = Row(p_label, p_texts)
     distinct_df = set(filter(None, df_row.texts))
     distinct_p = {text for text, df in zip(p_texts, df_texts, strict=True) if df}

@@ -221,6 +221,11 @@ class Results:
         """Return the metadata of every table or, with `usual`, of those shown by default."""
         return [table.info for table in self._tables.values()]
 
+    @property
+    def ranking_key(self) -> str | None:
+        """The key of the table that gives the verdict, if there is one."""
+        return next((info.key for info in self.tables() if info.verdict), None)
+
     def plots(self, *, usual: bool = False) -> list[str]:
         """Return the keys and aliases of every plot or, with `usual`, the default plots' keys."""
         return []

@@ -26,7 +26,7 @@ def _sorted(rows: Records, **orders: Sequence[Scalar]) -> Records:
 
 
 def upgraded(document: Json, installed: Iterable[PluginInfo]) -> Json:
-    """Return a document of format 2 in the current format.
+    """Return a document of format 2 in format 3.
 
     `installed` are the indices and pairwise tests that are known here.
     """
@@ -126,7 +126,7 @@ def _pairs_as_written(
     unidentified = list(Counter(row["test"] for row in rows) - Counter(keys))
     if len(unidentified) > 1:
         raise InputError(
-            f"Its pairs were reordered, and the tests {listing(unidentified)} cannot be told "
+            f"The saved pairs were reordered, and the tests {listing(unidentified)} cannot be told "
             "apart. Install their plugins, or open the file as it was saved."
         )
     return [sorted_by_test[key or unidentified[0]].pop(0) for key in keys]

@@ -19,8 +19,24 @@ NOTE = {"code": str, "finding": str, "advice": str, "names": {...: str | dict}}
 RESULT = {"model": str, "status": str, "note": str}
 TERMS = {"parts": {...: [(str | None, str | None)]}, "sources": {...: _TEXTS}}
 
-UNSCORED = {...: {...: int}}
-"""An optional part of the layout. Without it, no model is known to lack another's rows."""
+_MATRIX_LAYOUT = {
+    "indices": [
+        {
+            **dict.fromkeys(("key", "label", "in_text", "group", "kind", "shown"), str),
+            **dict.fromkeys(("penalised", "at_cutoff", "headline"), int),
+            **dict.fromkeys(("aliases", "references", "sets"), _TEXTS),
+            "better": str | None,
+            "target": int | float | None,
+        }
+    ],
+    "named": _TEXTS,
+    "cells": [
+        {**_CELL, "index": str, "aside": str, "usual": bool, "value_note": str | None}
+        | {"details": dict | None, "remedy": dict | None}
+    ],
+}
+CHECKS = [dict.fromkeys(("model", "check", "status", "why"), str)]
+CHECK_LAYOUTS = {...: {"label": str, "disqualifies": bool}}
 FORMAT = {
     "kind": str,
     "verdict": str,
@@ -43,20 +59,12 @@ FORMAT = {
         "titles": _TEXT_BY_KEY,
         "labels": _TEXT_BY_KEY,
         "terms": dict,
-        "indices": [
-            {
-                **dict.fromkeys(("key", "label", "group", "kind"), str),
-                **dict.fromkeys(("penalised", "at_cutoff", "headline"), int),
-                **dict.fromkeys(("aliases", "references"), _TEXTS),
-                "better": str | None,
-                "target": int | float | None,
-            }
-        ],
-        "named": _TEXTS,
-        "cells": [
-            {**_CELL, "index": str, "aside": str, "usual": bool}
-            | {"details": dict | None, "remedy": dict | None}
-        ],
+        **_MATRIX_LAYOUT,
+        "companions": {...: {**_MATRIX_LAYOUT, "records": _RECORDS}},
+        "unscored": {...: {...: int}},
+        "ranking": str,
+        "checks": dict | None,
+        "shows_pairs": bool,
         "n_pairs": int,
         "pairs": [
             {
@@ -87,7 +95,7 @@ FORMAT = {
 
 def damaged(cause: str) -> InputError:
     """Return the error for a file that cannot be opened for this cause."""
-    return InputError(f"It is not a JSON report of fitindex, or it is damaged ({cause}).")
+    return InputError(f"The file is not a JSON report of fitindex, or it is damaged ({cause}).")
 
 
 def check_records(value: object, where: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,6 +12,7 @@ from fitindex.engine.registry import Registry
 from fitindex.engine.result import NUMBERS, Result
 from fitindex.methods import Method, references_of
 from fitindex.notes import Note
+from fitindex.results.checks import STATUSES, Check, checks_frame
 from fitindex.results.parts import (
     Matrix,
     MatrixKey,
@@ -18,26 +20,28 @@ from fitindex.results.parts import (
     PairResult,
     Remark,
     TableResult,
-    Verdict,
     pairs_frame,
 )
 from fitindex.results.records import Json, frame_of, nested, number, records
-from fitindex.results.results import Results
+from fitindex.results.results import Results, Scope
 from fitindex.results.shape import (
+    CHECK_LAYOUTS,
+    CHECKS,
     FORMAT,
     NOTE,
     TERMS,
-    UNSCORED,
     check_records,
     check_shape,
     damaged,
 )
+from fitindex.results.verdict import Verdict
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _INDEX_FIELDS = (
     *("key", "label", "aliases", "group", "better", "target", "kind", "penalised", "at_cutoff"),
-    *("references", "headline"),
+    *("references", "headline", "in_text", "shown", "sets"),
 )
+COMPANIONS: tuple[Scope, ...] = ("overall", "training")
 
 
 class _TextRecorder:
@@ -126,20 +130,26 @@ def to_json(kind: str, results: Results, printed: Mapping[str, object]) -> dict[
         "titles": overview.titles,
         "labels": overview.labels,
         "terms": overview.terms,
-        "indices": [{name: getattr(info, name) for name in _INDEX_FIELDS} for info in matrix.infos],
-        "named": matrix.named,
-        "cells": [_cell_layout(key, result, recorder) for key, result in matrix.cells.items()],
+        **_matrix_layout(matrix, recorder),
+        "companions": {
+            scope: _matrix_layout(companion, recorder) | {"records": records(companion.frame())}
+            for scope in COMPANIONS
+            if (companion := results.part_of_matrix(scope)) is not None
+        },
+        "shows_pairs": results.shows_pairs,
         "n_pairs": results.n_pairs,
         "pairs": [_pair_layout(pair, recorder) for pair in pairs or ()],
         "unscored": results.unscored,
         "disqualified": verdict.disqualified,
-        "warnings": recorder.remarks(verdict.notes),
+        "ranking": recorder.text(verdict.ranking),
+        "warnings": recorder.remarks(verdict.saved_warnings),
+        "checks": None if verdict.checks is None else _checks_layout(verdict.checks, recorder),
         "tables": {key: _table_layout(table, recorder) for key, table in tables.items()},
     }
     head = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
-        "verdict": recorder.text(verdict.text),
+        "verdict": verdict.text,
         "best": verdict.best,
         **printed,
         "settings": overview.settings,
@@ -148,6 +158,8 @@ def to_json(kind: str, results: Results, printed: Mapping[str, object]) -> dict[
     frames = {"matrix": matrix.frame()}
     if pairs is not None:
         frames["pairs"] = pairs_frame(pairs, overview)
+    if verdict.checks is not None:
+        frames["checks"] = checks_frame(verdict.checks)
     for key, table in tables.items():
         frames[key] = table.frame
         recorder.texts(table.frame.get("note", ()))
@@ -160,11 +172,30 @@ def to_json(kind: str, results: Results, printed: Mapping[str, object]) -> dict[
     return document
 
 
+def _matrix_layout(matrix: Matrix, recorder: _TextRecorder) -> dict[str, object]:
+    """Return what is stored of a matrix, beyond its records."""
+    return {
+        "indices": [{name: getattr(info, name) for name in _INDEX_FIELDS} for info in matrix.infos],
+        "named": matrix.named,
+        "cells": [_cell_layout(matrix, matrix_key, recorder) for matrix_key in matrix.cells],
+    }
+
+
+def _checks_layout(checks: Sequence[Check], recorder: _TextRecorder) -> dict[str, object]:
+    """Return what is stored of each warning plugin, beyond the records in "checks"."""
+    recorder.texts(check.why for check in checks)
+    return {
+        check.key: {"label": check.label, "disqualifies": check.disqualifies} for check in checks
+    }
+
+
 def _cell_layout(
-    matrix_key: MatrixKey, result: Result, recorder: _TextRecorder
+    matrix: Matrix, matrix_key: MatrixKey, recorder: _TextRecorder
 ) -> dict[str, object]:
-    """Return what is stored of a result of the matrix, beyond its record in "matrix"."""
+    """Return what is stored of a result of the matrix, beyond its record."""
     group, key, model = matrix_key
+    result = matrix.cells[matrix_key]
+    value_note = matrix.value_notes.get(matrix_key)
     return {
         "group": group,
         "index": key,
@@ -173,6 +204,7 @@ def _cell_layout(
         "details": result.details,
         "remedy": recorder.corrected_test(result),
         "usual": result.usual,
+        "value_note": None if value_note is None else recorder.text(value_note),
     }
 
 
@@ -244,18 +276,26 @@ def from_json(document: Json, registry: Registry) -> Results:
 
     reader = _StoredReader(document)
     overview = reader.overview()
-    cells = reader.cells()
+    matrix = reader.matrix(overview, document["matrix"], layout)
+    all_rows = replace(overview, by=None, groups=(None,))
+    companions = {
+        scope: reader.matrix(all_rows, stored["records"], stored)
+        for scope in COMPANIONS
+        if (stored := layout["companions"].get(scope)) is not None
+    }
     pairs = reader.pairs()
     tables = {key: reader.table(key) for key in layout["tables"]}
-    infos = [
-        IndexInfo(**{name: stored[name] for name in _INDEX_FIELDS}) for stored in layout["indices"]
-    ]
-    matrix = Matrix(overview, infos, cells, layout["named"], apparent_in(document["matrix"]))
-    verdict = reader.verdict()
-    unscored = layout.get("unscored", {})
-    check_shape(unscored, UNSCORED, "layout.unscored")
-    saved_pairs = pairs if "pairs" in document else None
-    return Results(registry, matrix, verdict, layout["n_pairs"], saved_pairs, tables, unscored)
+    return Results(
+        registry,
+        matrix,
+        reader.verdict(),
+        layout["n_pairs"],
+        pairs if "pairs" in document else None,
+        tables,
+        layout["unscored"],
+        companions,
+        shows_pairs=layout["shows_pairs"],
+    )
 
 
 class _JoinedRecord(NamedTuple):
@@ -300,17 +340,29 @@ class _StoredReader:
             methods=self._restored_all(layout["methods"]),
         )
 
-    def cells(self) -> dict[MatrixKey, Result]:
-        joined = self._joined("matrix", self._layout["cells"], ("group", "index", "model"))
-        return {
-            matrix_key_of(layout): replace(
-                result, aside=layout["aside"], details=layout["details"], usual=layout["usual"]
+    def matrix(self, overview: Overview, saved: Sequence[Json], layout: Json) -> Matrix:
+        """Rebuild a matrix from its `saved` records and the `layout` that goes with them."""
+        joined = self._joined("matrix", saved, layout["cells"], ("group", "index", "model"))
+        cells = {
+            matrix_key_of(cell): replace(
+                result, aside=cell["aside"], details=cell["details"], usual=cell["usual"]
             )
-            for _, layout, result in joined
+            for _, cell, result in joined
         }
+        value_notes = {
+            matrix_key_of(cell): self._restored(cell["value_note"])
+            for cell in layout["cells"]
+            if cell["value_note"] is not None
+        }
+        infos = [
+            IndexInfo(**{name: info[name] for name in _INDEX_FIELDS}) for info in layout["indices"]
+        ]
+        return Matrix(overview, infos, cells, layout["named"], apparent_in(saved), value_notes)
 
     def pairs(self) -> list[PairResult]:
         key_fields = ("group", "test", "model", "reference")
+        saved = self._document.get("pairs", ())
+        joined = self._joined("pairs", saved, self._layout["pairs"], key_fields)
         return [
             PairResult(
                 layout["group"],
@@ -321,7 +373,7 @@ class _StoredReader:
                 number(record["p_holm"]),
                 layout["usual"],
             )
-            for record, layout, result in self._joined("pairs", self._layout["pairs"], key_fields)
+            for record, layout, result in joined
         ]
 
     def table(self, key: str) -> TableResult:
@@ -343,11 +395,36 @@ class _StoredReader:
 
     def verdict(self) -> Verdict:
         return Verdict(
-            self._restored(self._document["verdict"]),
+            self._layout["models"],
+            self._restored(self._layout["ranking"]),
             self._document["best"],
             self._layout["disqualified"],
+            self._checks(),
             self._remarks(self._layout["warnings"]),
         )
+
+    def _checks(self) -> list[Check] | None:
+        layouts = self._layout["checks"]
+        if layouts is None:
+            return None
+        check_shape(layouts, CHECK_LAYOUTS, "layout.checks")
+        check_shape(self._document, {"checks": CHECKS})
+        saved = self._document["checks"]
+        by_key = {(record["model"], record["check"]): record for record in saved}
+        # They are put back in order, since another program may have sorted the records.
+        in_order = list(product(self._layout["models"], layouts))
+        if len(saved) != len(in_order) or by_key.keys() != set(in_order):
+            raise damaged("checks holds a record twice, or lacks one")
+        checks = []
+        for model, key in in_order:
+            record = by_key[model, key]
+            if record["status"] not in STATUSES:
+                raise damaged("a check has no proper status")
+            why = self._restored(record["why"])
+            label = layouts[key]["label"]
+            disqualifies = layouts[key]["disqualifies"]
+            checks.append(Check(model, key, label, record["status"], why, disqualifies))
+        return checks
 
     def _restored(self, text: str) -> str:
         """Return the note or method that a text was written from, or else the plain text."""
@@ -360,9 +437,9 @@ class _StoredReader:
         return [Remark(remark["model"], self._restored(remark["note"])) for remark in remarks]
 
     def _joined(
-        self, name: str, layouts: Sequence[Json], key_fields: Sequence[str]
+        self, name: str, saved: Sequence[Json], layouts: Sequence[Json], key_fields: Sequence[str]
     ) -> list[_JoinedRecord]:
-        """Join the records of the top-level table `name` to their counterparts in "layout".
+        """Join the `saved` records of the table `name` to their counterparts in "layout".
 
         They are matched by their `key_fields`, since another program may have sorted the records.
         """
@@ -370,7 +447,6 @@ class _StoredReader:
         def key_of(record: Json) -> tuple[object, ...]:
             return tuple(record.get(field) for field in key_fields)
 
-        saved = self._document.get(name, ())
         by_key = {key_of(record): record for record in saved}
         if not len(by_key) == len(saved) == len(layouts):
             raise damaged(f"{name} holds a record twice, or lacks one")

@@ -10,6 +10,7 @@ from fitindex.engine.info import IndexInfo, TableInfo
 from fitindex.engine.result import Result
 from fitindex.errors import describe
 from fitindex.notes import Note, codes_of
+from fitindex.results.checks import Check
 from fitindex.results.document import Cell, Document, Grid
 from fitindex.results.numbers import Style, beside, telling_apart
 from fitindex.results.parts import Matrix, PairResult, Remark, TableResult
@@ -137,6 +138,18 @@ def add_pairs(document: Document, pairs: Sequence[PairResult]) -> None:
         }
         sections.setdefault(heading, []).append(row)
     _add_grid(document, "Between models", [row for rows in sections.values() for row in rows])
+
+
+def add_checks(document: Document, checks: Sequence[Check]) -> None:
+    """Add a table with a row for each check, and each model's outcome with its reason."""
+    by_key: dict[str, list[Check]] = {}
+    for check in checks:
+        by_key.setdefault(check.key, []).append(check)
+    grid = Grid("Every check", ["", *document._short_names.values()])
+    for of_models in by_key.values():
+        outcomes = [Cell(check.status, mark=document._mark(check.why)) for check in of_models]
+        grid.rows.append([Cell(of_models[0].label), *outcomes])
+    document.grids.append(grid)
 
 
 def add_table(document: Document, table: TableResult, *, named: bool) -> None:

@@ -4,6 +4,7 @@ from functools import partial
 from scipy import special
 
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 
 _FEWEST_FOLLOWED = 20
 _LARGEST_MEAN_WEIGHT = 10
@@ -12,18 +13,21 @@ _LEVEL = 0.002
 
 
 @fi.report_warning(
-    label="Censoring",
+    label="Informative censoring",
     order=6,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def censoring(view: fi.View) -> dict[str, str]:
+def censoring(view: fi.View) -> Outcomes:
     """Censoring depends on the predicted risk, or few subjects are followed to the horizon.
 
-    The first is a log-rank test between the halves of the risks, against the censoring that the
-    weights allow for, with a hazard ratio over 1.5, overall or in a subgroup. The second is under
-    20 subjects, or under a tenth of those whom they stand for.
+    The first is a log-rank test between the two halves of the predictions, beyond the censoring
+    that the weights allow for, with a hazard ratio over 1.5, overall or in a subgroup. The second
+    is under 20 subjects, or under 10% of their weighted total.
     """
-    few_followed = view.each(_few_followed_note, models=view.models[:1])
+    has_follow_up = view.each(lambda bundle: bundle.follow_up is not None, models=view.models[:1])
+    if has_follow_up == {view.models[0]: False}:
+        raise not_applicable("The outcome has no follow-up time.")
+    few_followed = view.each(_few_followed_note)
     eligible = [model for model in view.models if model not in view.disqualified]
     informative = view.each(partial(_informative_censoring_note, level=_LEVEL), models=eligible)
     # Opposite dependences in two subgroups would cancel in all the rows.
@@ -31,7 +35,8 @@ def censoring(view: fi.View) -> dict[str, str]:
     for group in [] if view.by is None else view.groups:
         unflagged = [model for model, note in informative.items() if not note]
         informative |= view.each(in_a_subgroup, group=group, models=unflagged)
-    return {
+    outcomes: Outcomes = dict.fromkeys(view.disqualified, not_applicable("The model is ruled out."))
+    return outcomes | {
         model: fi.Note.of(note, few_followed.get(model, "")) for model, note in informative.items()
     }
 
@@ -49,15 +54,15 @@ def _few_followed_note(bundle: fi.Bundle) -> str:
         return ""
     return fi.Note(
         "few_followed",
-        f"Only {n_followed:,.0f} of the subjects were followed to the horizon, and each stands for "
-        f"{mean_weight:,.1f}, so every estimate is rough.",
+        f"Only {n_followed:,.0f} of the subjects were followed to the horizon (mean weight "
+        f"{mean_weight:,.1f}), so every estimate is imprecise.",
         "Choose an earlier horizon.",
     )
 
 
 def _informative_censoring_note(bundle: fi.Bundle, level: float) -> str:
     """A note if the subjects with higher predictions are censored at another rate than the rest."""
-    if bundle.follow_up is None or not bundle.follow_up.identified:
+    if bundle.follow_up is None:
         return ""
     hazard_ratio, p_value = _log_rank_test(bundle)
     if not p_value < level or 1 / _TOLERATED_HAZARD_RATIO < hazard_ratio < _TOLERATED_HAZARD_RATIO:
@@ -70,10 +75,10 @@ def _informative_censoring_note(bundle: fi.Bundle, level: float) -> str:
         subjects = fi.Note("", "in {group}, subjects", group=fi.Note.of(str(bundle.group)))
     return fi.Note(
         "informative_censoring",
-        f"Censoring is related to risk in a way that the weights miss: {{subjects}} with {side} "
-        f"predictions are censored {how_fast}.",
-        "Name the columns that censoring depends on, with censoring= (--censoring). Or choose an "
-        "earlier horizon.",
+        f"Censoring may be informative beyond what the weights allow for: {{subjects}} with {side} "
+        f"predictions from model {{model}} are censored {how_fast}.",
+        "Name the columns that censoring depends on in censoring=, or choose an earlier horizon.",
+        model=in_quotes(bundle.model),
         subjects=subjects,
     )
 

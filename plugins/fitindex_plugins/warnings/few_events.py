@@ -1,23 +1,25 @@
 import math
 
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, in_quotes
 
 
 @fi.report_warning(
-    label="Small sample",
+    label="Small sample size",
     order=50,
     multiclass=True,
     prediction_only=["small_sample"],
     references=["Riley et al. (2019)"],
     supports=["design", "censoring", "imputations", "validation"],
 )
-def few_events(view: fi.View) -> dict[str, str]:
+def few_events(view: fi.View) -> Outcomes:
     """A fit has fewer subjects than Riley's criterion asks for, or an outcome has under 20."""
-    findings = view.each(_rare_outcome_note, models=view.models[:1])
-    for model, note in view.each(_overfitting_note).items():
-        if note:  # The note on a rare outcome stays, as it bears on coefficients too.
-            findings[model] = fi.Note.of(findings.get(model, ""), note)
-    return findings
+    overfitting = view.each(_overfitting_note)
+    # The note on a rare outcome stays beside the other, as it bears on coefficients too.
+    return {
+        model: fi.Note.of(rare_outcome, overfitting.get(model, ""))
+        for model, rare_outcome in view.each(_rare_outcome_note).items()
+    }
 
 
 def _overfitting_note(bundle: fi.Bundle) -> str:
@@ -27,18 +29,17 @@ def _overfitting_note(bundle: fi.Bundle) -> str:
     size = bundle.sample_size
     if size.enough:
         return ""
-    noun = "slopes" if size.slopes > 1 else "slope"
-    slopes = f"{size.slopes:,} {noun}"
+    noun = "parameters" if size.slopes > 1 else "parameter"
+    parameters = f"{size.slopes:,} predictor {noun}"
     if math.isinf(size.needed):
-        return fi.Note(
-            "small_sample",
-            f"It gains no more than {slopes} would by chance, so expect overfitting.",
+        reason = f"it fits no better than {parameters} would by chance"
+    else:
+        reason = (
+            f"for {parameters}, Riley's criterion asks for about {size.needed:,.0f} subjects, "
+            f"and there are {size.subjects:,.0f}"
         )
-    return fi.Note(
-        "small_sample",
-        f"With {slopes} it needs about {size.needed:,.0f} subjects by Riley's criterion, "
-        f"and it has {size.subjects:,.0f}, so expect overfitting.",
-    )
+    finding = f"Model {{model}} is likely to be overfitted: {reason}."
+    return fi.Note("small_sample", finding, model=in_quotes(bundle.model))
 
 
 def _rare_outcome_note(bundle: fi.Bundle) -> str:
@@ -46,10 +47,11 @@ def _rare_outcome_note(bundle: fi.Bundle) -> str:
     if bundle.n_classes == 2:
         non_events, events = bundle.class_subjects
         n_rarest = round(min(non_events, events))
-        noun = "events" if events <= non_events else "non-events"
+        noun = "event{s}" if events <= non_events else "non-event{s}"
     else:
         n_rarest = round(min(count for count in bundle.class_subjects if count))
-        noun = "subjects in the rarest class"
+        noun = "subject{s} in the rarest class"
     if n_rarest >= 20:
         return ""
-    return fi.Note("few_events", f"There are only {n_rarest:,} {noun}, so every estimate is rough.")
+    count = f"{n_rarest} {noun.format(s='' if n_rarest == 1 else 's')}"
+    return fi.Note("few_events", f"The data has only {count}, so every estimate is imprecise.")

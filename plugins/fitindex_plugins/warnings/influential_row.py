@@ -1,23 +1,25 @@
 import math
 
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, each_regression, in_quotes, require_tests
 from fitindex_plugins.shared.deletion import find_influential_row, significant
 from fitindex_plugins.shared.widening import curve_parameters
 
 
 @fi.report_warning(
-    label="Influential row",
+    label="Influential rows",
     order=15,
     multiclass=True,
     supports=["design", "censoring", "validation"],
 )
-def influential_row(view: fi.View) -> dict[str, str]:
+def influential_row(view: fi.View) -> Outcomes:
     """Refitting without one row changes the size or the significance of an effect."""
-    return view.each(_influential_row_note)
+    return each_regression(view, _influential_row_note)
 
 
 def _influential_row_note(bundle: fi.Bundle) -> str:
     fit = bundle.fit
+    require_tests(fit)
     row = find_influential_row(bundle)
     if row is None:
         return ""
@@ -43,9 +45,10 @@ def _influential_row_note(bundle: fi.Bundle) -> str:
     decimals = max(2, 1 - math.floor(math.log10(abs(after - before))))  # Two digits of the change.
     return fi.Note(
         "influential_row",
-        f"Its {effect} for {{term}} depends on {{row}}: without that row it goes from "
-        f"{before:z,.{decimals}f} to {after:z,.{decimals}f}{significance}.",
+        f"In model {{model}}, the {effect} for {{term}} depends on {{row}}: without that row it "
+        f"goes from {before:z,.{decimals}f} to {after:z,.{decimals}f}{significance}.",
         "Check the row for an error.",
+        model=in_quotes(bundle.model),
         term=fit.names[parameter],
         row=fi.Note.of(row.name, "of the training set" if bundle.new_data else ""),
     )

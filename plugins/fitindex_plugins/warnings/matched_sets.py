@@ -5,6 +5,7 @@ import pandas as pd
 
 import fitindex as fi
 from fitindex.numerics import Array
+from fitindex_plugins.shared.checking import Outcomes, each_regression
 
 _FEWEST_SETS = 15
 _MOST_CONTROLS = 10
@@ -17,9 +18,9 @@ _LEAST_SHARE_MATCHED = 0.9
     order=6,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def matched_sets(view: fi.View) -> dict[str, str]:
+def matched_sets(view: fi.View) -> Outcomes:
     """Nearly every cluster, stratum or level of a term holds one event and a few controls."""
-    return view.each(_matched_sets_note)
+    return each_regression(view, _matched_sets_note)
 
 
 def _matched_sets_note(bundle: fi.Bundle) -> str:

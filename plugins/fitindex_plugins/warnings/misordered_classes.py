@@ -4,27 +4,29 @@ import numpy as np
 
 import fitindex as fi
 from fitindex.numerics import Array
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 from fitindex_plugins.shared.scores import of_observed_class
 
 
 @fi.report_warning(
-    label="Columns in the wrong order",
+    label="Misordered classes",
     order=2,
     multiclass=True,
     disqualifies=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def misordered_classes(view: fi.View) -> dict[str, str]:
+def misordered_classes(view: fi.View) -> Outcomes:
     """A model whose columns would match the classes far better in another order is never best.
 
     No order raises the mean probability that a calibrated model gives to the right class. The
-    gain must be more than chance, allowing for the number of orders.
+    gain must be statistically significant, adjusted for the number of orders.
     """
-    fitted = {*view.refitted, *view.seen}  # These label their own columns.
+    if view.n_classes <= 2:
+        raise not_applicable("There are only two classes.")
+    fitted = {*view.refitted, *view.seen}
     unfitted = [model for model in view.models if model not in fitted]
-    if not unfitted or view.n_classes <= 2:
-        return {}
-    return view.each(_misordered_note, models=unfitted)
+    outcomes: Outcomes = dict.fromkeys(fitted, not_applicable("The model labels its own columns."))
+    return outcomes | view.each(_misordered_note, models=unfitted) if unfitted else outcomes
 
 
 def _misordered_note(bundle: fi.Bundle) -> str:
@@ -61,8 +63,9 @@ def _misordered_note(bundle: fi.Bundle) -> str:
     worst = moved[gain_by_class[moved].argmax()]
     return fi.Note(
         "misordered_classes",
-        "Its columns seem to be in the wrong order: the one for "
+        "The columns of model {model} seem to be in the wrong order: the one for "
         f"{bundle.classes[best_column[worst]]} predicts the class {bundle.classes[worst]}, and "
         f"{len(moved):,} classes in all match other columns better than their own.",
-        "Label the columns, with fi.Predictions(values, classes=[...]) or --classes.",
+        "Label the columns, with fi.Predictions(values, classes=[...]).",
+        model=in_quotes(bundle.model),
     )

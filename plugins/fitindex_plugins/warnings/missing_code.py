@@ -1,4 +1,5 @@
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, each_regression
 from fitindex_plugins.shared.codes import CodedColumn, missing_codes
 from fitindex_plugins.shared.wording import joined
 
@@ -6,14 +7,14 @@ _MOST_NAMED = 3
 
 
 @fi.report_warning(
-    label="Missing-value code",
+    label="Missing-value codes",
     order=8,
     multiclass=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def missing_code(view: fi.View) -> dict[str, str]:
+def missing_code(view: fi.View) -> Outcomes:
     """A value such as 99, 999 or -9 lies far from a predictor's others, and is fitted as one."""
-    return view.each(_missing_code_note)
+    return each_regression(view, _missing_code_note)
 
 
 def _missing_code_note(bundle: fi.Bundle) -> str:
@@ -31,9 +32,9 @@ def _missing_code_note(bundle: fi.Bundle) -> str:
     )
     return fi.Note(
         "missing_code",
-        "It seems to fit a code for a missing value as a number: {places}, far from the other "
+        "A code for a missing value seems to be fitted as a number: {places}, far from the other "
         "values.",
-        'If so, read it as missing: --missing "{codes}".',
+        'If so, read it as missing, with fi.read(..., missing="{codes}").',
         places=joined(phrases),
         codes=fi.Note.of(option_value),
     )

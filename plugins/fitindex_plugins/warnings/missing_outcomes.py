@@ -1,4 +1,5 @@
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes
 
 
 @fi.report_warning(
@@ -7,7 +8,7 @@ import fitindex as fi
     multiclass=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def missing_outcomes(view: fi.View) -> dict[str, str]:
+def missing_outcomes(view: fi.View) -> Outcomes:
     """Over 15% of the rows were dropped because they have no outcome."""
     if view.missing_outcomes <= 0.15:
         return {}
@@ -17,6 +18,6 @@ def missing_outcomes(view: fi.View) -> dict[str, str]:
     )
     advice = (
         "If their follow-up was cut short, dropping them overstates the event rate: give each "
-        "subject's status, with time= and horizon= (--time, --horizon)."
+        "subject's status, with time= and horizon=."
     )
-    return {view.models[0]: fi.Note("missing_outcomes", finding, advice)}
+    return dict.fromkeys(view.models, fi.Note("missing_outcomes", finding, advice))

@@ -1,4 +1,5 @@
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 
 
 @fi.report_warning(
@@ -7,28 +8,30 @@ import fitindex as fi
     multiclass=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def missing_predictions(view: fi.View) -> dict[str, str]:
-    """A model that is no formula has no prediction for over 15% of the subjects."""
+def missing_predictions(view: fi.View) -> Outcomes:
+    """Over 15% of the subjects have no prediction from a model that is not a formula."""
+    regression = not_applicable("The rows that a regression drops are counted above the matrix.")
+    outcomes: Outcomes = dict.fromkeys(view.formulas, regression)
     left_out_by_model = {
         model: left_out
         for model, left_out in view.left_out().items()
         if any(left_out.unscored) and model not in view.formulas
     }
-    scored_by_model = view.each(_subjects_unless_regression, models=left_out_by_model)
-    findings: dict[str, str] = {}
-    for model, left_out in left_out_by_model.items():
-        n_scored = scored_by_model.get(model)
-        if not n_scored:
+    for model, n_scored in view.each(_subjects_unless_regression, models=left_out_by_model).items():
+        if n_scored is None:
+            outcomes[model] = regression
             continue
+        left_out = left_out_by_model[model]
         n_unscored = sum(left_out.unscored)
         share = n_unscored / (n_scored + sum(left_out.others) + n_unscored)
         if share > 0.15:
-            findings[model] = fi.Note(
+            outcomes[model] = fi.Note(
                 "missing_predictions",
-                f"It has no prediction for {share:.0%} of the subjects, and is judged only on the "
-                "others.",
+                f"Model {{model}} has no prediction for {share:.0%} of the subjects, and is judged "
+                "only on the others.",
+                model=in_quotes(model),
             )
-    return findings
+    return outcomes
 
 
 def _subjects_unless_regression(bundle: fi.Bundle) -> float | None:

@@ -1,4 +1,7 @@
+import math
+
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable, require_new_data
 
 _LOWEST_TOLERATED = 0.8
 _HIGHEST_TOLERATED = 1.25
@@ -11,17 +14,19 @@ _HIGHEST_TOLERATED = 1.25
     requires=["overconfidence", "accuracy"],
     supports=["design", "censoring", "imputations", "validation"],
 )
-def overconfident(view: fi.View) -> dict[str, str]:
+def overconfident(view: fi.View) -> Outcomes:
     """With many classes, the likeliest is right or wrong far more often than its probability says.
 
     That is, observed over expected is outside 0.8 to 1.25 for either, on new data and by over
     three standard errors.
     """
-    if set(view.seen) >= set(view.models) or view.n_classes <= 2:
-        return {}
-    findings: dict[str, str] = {}
+    if view.n_classes <= 2:
+        raise not_applicable("With two classes, miscalibration is checked instead.")
+    findings = require_new_data(view)
     accuracies = view.results("accuracy", uncertainty=False)
     for model, gap in view.results("overconfidence").items():
+        if math.isnan(gap.std_error):
+            findings.setdefault(model, fi.Undefined(gap.note))
         is_clear = gap.std_error > 0 and abs(gap.value) > 3 * gap.std_error
         if model in view.seen or not is_clear:
             continue
@@ -32,9 +37,10 @@ def overconfident(view: fi.View) -> dict[str, str]:
         fault = "overconfident" if gap.value > 0 else "underconfident"
         findings[model] = fi.Note(
             fault,
-            f"It is {fault}: it gives its likeliest class {confidence:.1%} on average, and is "
-            f"right for {accuracy:.1%} of the subjects.",
+            f"Model {{name}} is {fault}: it gives its most probable class {confidence:.1%} on "
+            f"average, and is right for {accuracy:.1%} of the subjects.",
             'Try fi.Calibrated(model, "temperature").',
+            name=in_quotes(model),
         )
     return findings
 

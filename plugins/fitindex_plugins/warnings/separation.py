@@ -1,4 +1,5 @@
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, each_regression, in_quotes
 
 
 @fi.report_warning(
@@ -7,12 +8,17 @@ import fitindex as fi
     multiclass=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def separation(view: fi.View) -> dict[str, str]:
-    """Some coefficient of the leading model is infinite."""
-    note = fi.Note(
+def separation(view: fi.View) -> Outcomes:
+    """A regression has an infinite coefficient, since it predicts some outcomes perfectly."""
+    return each_regression(view, _separation_note)
+
+
+def _separation_note(bundle: fi.Bundle) -> str:
+    if not bundle.fit.separated:
+        return ""
+    return fi.Note(
         "separation",
-        "It predicts some outcomes perfectly (separation), so it will be overconfident "
-        "on new rows.",
+        "Model {model} predicts some outcomes perfectly (separation), so it will be overconfident "
+        "on new data.",
+        model=in_quotes(bundle.model),
     )
-    is_separated = view.each(lambda bundle: bundle.fit.separated, models=view.models[:1])
-    return {model: note for model, separated in is_separated.items() if separated}

@@ -2,6 +2,7 @@ import pandas as pd
 from scipy import special
 
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 
 
 @fi.report_warning(
@@ -9,24 +10,28 @@ import fitindex as fi
     order=25,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def uneven_folds(view: fi.View) -> dict[str, str]:
-    """In cross-validation, O/E differs between the folds by a factor of 1.5, and not by chance."""
+def uneven_folds(view: fi.View) -> Outcomes:
+    """In cross-validation, O/E differs between the folds by a factor of 1.5, and significantly."""
+    if view.method != "cv" or view.n_classes > 2:
+        raise not_applicable("The check is for the cross-validation of two classes.")
     folds = view.folds()
     if "oe_ratio" not in folds or "events" not in folds:
-        return {}
+        advice = 'Add "oe_ratio" to indices=.'
+        raise fi.Undefined(fi.Note("not_validated", "O/E was not validated.", advice))
     # Later rounds hold out the same subjects again, so they are no new evidence.
     in_first_round = folds["round"] == folds["round"].iloc[0]
     folds = folds[in_first_round & (folds["oe_ratio"] > 0)]
-    findings: dict[str, str] = {}
+    findings: Outcomes = {}
     for model, design_effect in view.each(_weighting_effect).items():
         model_folds = folds[folds["model"] == model]
         if _are_uneven(model_folds, design_effect):
             ratios = model_folds["oe_ratio"]
             findings[model] = fi.Note(
                 "uneven_folds",
-                "Its risks do not carry over from one held-out group to another: "
-                f"observed over expected events runs from {ratios.min():.1f} to "
+                "The calibration of model {model} differs between the held-out groups: the ratio "
+                f"of observed to expected events runs from {ratios.min():.1f} to "
                 f"{ratios.max():.1f}.",
+                model=in_quotes(model),
             )
     return findings
 

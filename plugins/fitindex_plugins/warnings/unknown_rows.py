@@ -1,18 +1,19 @@
 import fitindex as fi
+from fitindex_plugins.shared.checking import Outcomes, not_applicable
 
 
 @fi.report_warning(
-    label="Unknown training rows",
+    label="Possible reuse of training data",
     order=90,
     multiclass=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
-def unknown_rows(view: fi.View) -> dict[str, str]:
-    """Nothing shows whether the leading model was trained on the rows being scored."""
+def unknown_rows(view: fi.View) -> Outcomes:
+    """Nothing shows whether an estimator was trained on the rows being scored."""
     note = fi.Note(
         "unknown_rows",
-        "This holds only if it was not trained on these rows.",
-        "Give them as test= to confirm that.",
+        "These results assume that the model was trained on other data.",
+        "If it was, give this data as test=.",
     )
-    maybe_in_sample = view.each(lambda bundle: bundle.maybe_seen, models=view.models[:1])
-    return {model: note for model, unknown in maybe_in_sample.items() if unknown}
+    declared = not_applicable("The call shows whether the model was trained on these rows.")
+    return view.each(lambda bundle: note if bundle.maybe_seen else declared)

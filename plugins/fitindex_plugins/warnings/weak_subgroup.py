@@ -7,6 +7,7 @@ from scipy import special
 
 import fitindex as fi
 from fitindex_plugins.shared.binomial import lower_tail, upper_tail
+from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 from fitindex_plugins.shared.subgroups import new_groups
 
 _LOWEST_TOLERATED = 0.8
@@ -44,23 +45,23 @@ class _Shortfall(NamedTuple):
 
 
 @fi.report_warning(
-    label="Weak subgroup",
+    label="Weak subgroups",
     order=22,
     multiclass=True,
     requires=list(_LEVELS),
     supports=["design", "censoring", "imputations", "validation"],
 )
-def weak_subgroup(view: fi.View) -> dict[str, str]:
+def weak_subgroup(view: fi.View) -> Outcomes:
     """In some subgroup O/E or the slope is outside 0.8 to 1.25, or the AUC is 0.05 below the rest.
 
-    That must be more than chance, by Bonferroni's bound over the subgroups. A fault that all the
-    rows share is left to the check of miscalibration.
+    That must be statistically significant, after Bonferroni's adjustment for the subgroups. A
+    fault that all the rows share is left to the check of miscalibration.
     """
     groups = new_groups(view)
     if len(groups) < 2:
-        return {}
+        raise not_applicable("There are no subgroups to compare.")
     all_totals = {group: view.each(_totals, group=group) for group in groups}
-    findings = {}
+    findings: Outcomes = {}
     for model in view.models:
         totals: _TotalsByGroup = {
             group: by_model[model] for group, by_model in all_totals.items() if model in by_model
@@ -75,9 +76,8 @@ def weak_subgroup(view: fi.View) -> dict[str, str]:
             for shortfall in shortfalls
             if shortfall.p_value * len(totals) < _LEVELS[shortfall.key]
         ]
-        if significant:
-            significant.sort(key=lambda shortfall: shortfall.p_value)
-            findings[model] = _weak_subgroup_note(view, significant)
+        significant.sort(key=lambda shortfall: shortfall.p_value)
+        findings[model] = _weak_subgroup_note(view, model, significant) if significant else ""
     return findings
 
 
@@ -118,10 +118,8 @@ def _ratio_shortfalls(view: fi.View, model: str, totals: _TotalsByGroup) -> list
         if view.pooled or not group_totals.independent:
             variance = _design_variance(view, model, group, totals, ratio)
         p_value = 2 * _binomial_tail(ratio, group_totals, variance)
-        fault = "low" if ratio > 1 else "high"
-        finding = (
-            f"its risks are too {fault}: {ratio:.2f} events occur for each one that it expects"
-        )
+        fault = "underestimates" if ratio > 1 else "overestimates"
+        finding = f"{fault} risk: observed events are {ratio:.0%} of those predicted"
         shortfalls.append(_Shortfall("oe_ratio", group, p_value, finding))
     return shortfalls
 
@@ -165,9 +163,7 @@ def _slope_shortfalls(view: fi.View, model: str, totals: _TotalsByGroup) -> list
             continue
         p_value = 2 * _lower_t_tail(view, group, totals, -abs(slope.value - 1) / slope.std_error)
         fault = "extreme" if slope.value < 1 else "close together"
-        finding = (
-            f"its risks are too {fault} (calibration slope {slope.value:.2f}, where 1 is right)"
-        )
+        finding = f"gives risks that are too {fault} (calibration slope {slope.value:.2f})"
         shortfalls.append(_Shortfall("calibration_slope", group, p_value, finding))
     return shortfalls
 
@@ -193,10 +189,7 @@ def _auc_shortfalls(view: fi.View, model: str, totals: _TotalsByGroup) -> list[_
     shortfalls = []
     for group, auc, other_auc, t in zip(results, aucs, others_auc, statistics, strict=True):
         if auc < other_auc - _TOLERATED_AUC_GAP:
-            finding = (
-                f"it ranks subjects much worse (AUC {auc:.2f}, against {other_auc:.2f} in the "
-                "others)"
-            )
+            finding = f"discriminates worse (AUC {auc:.2f}, against {other_auc:.2f} elsewhere)"
             p_value = _lower_t_tail(view, group, totals, t)
             shortfalls.append(_Shortfall("auc", group, p_value, finding))
     return shortfalls
@@ -221,7 +214,7 @@ def _lower_t_tail(view: fi.View, group: Hashable, totals: _TotalsByGroup, t: flo
     return float(special.stdtr(df, t))
 
 
-def _weak_subgroup_note(view: fi.View, shortfalls: list[_Shortfall]) -> str:
+def _weak_subgroup_note(view: fi.View, model: str, shortfalls: list[_Shortfall]) -> str:
     """A note that describes the first of the `shortfalls`, and lists the other subgroups."""
     worst = shortfalls[0]
     groups = dict.fromkeys(shortfall.group for shortfall in shortfalls)
@@ -229,12 +222,13 @@ def _weak_subgroup_note(view: fi.View, shortfalls: list[_Shortfall]) -> str:
     listed = "; ".join(other_groups[:_MOST_NAMED])
     if len(other_groups) > _MOST_NAMED:
         listed += f"; and {len(other_groups) - _MOST_NAMED:,} more"
-    template = "Where {by} is {group}, {finding}."
+    template = "Where {by} is {group}, model {model} {finding}."
     if other_groups:
-        template += " It also falls short for {others}."
+        template += " The model is also flagged where {by} is {others}."
     return fi.Note(
         "weak_subgroup",
         template,
+        model=in_quotes(model),
         by=str(view.by),
         group=fi.Note.of(str(worst.group)),
         finding=fi.Note.of(worst.finding),

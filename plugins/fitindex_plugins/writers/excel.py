@@ -53,7 +53,9 @@ def _report_rows(document: Document) -> list[_SheetRow]:
             if isinstance(row, str):
                 rows.append(_SheetRow([row], bold=True))
             else:
-                rows.append(_SheetRow([cell.text() for cell in row]))
+                rows.append(
+                    _SheetRow([("  " if cell.indented else "") + cell.text() for cell in row])
+                )
     closing_lines = ["", *document.notes(), *document.methods, document.versions()]
     return rows + [_SheetRow([line]) for line in closing_lines]
 

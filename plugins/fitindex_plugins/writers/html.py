@@ -4,7 +4,7 @@ import base64
 import html
 import io
 from collections.abc import Iterable
-from itertools import pairwise
+from dataclasses import replace
 
 import fitindex as fi
 from fitindex.writing import Cell, Document, Figure, Grid, footnoted, printable
@@ -12,8 +12,9 @@ from fitindex.writing import Cell, Document, Figure, Grid, footnoted, printable
 _MOST_ROWS_IN_FULL = 80
 """A longer table scrolls in a box. The matrix may be three times as long."""
 _MOST_MODELS_LISTED = 8
-_ROWS_BETWEEN_HEADERS = 20
-"""A long matrix repeats its header after at least this many rows."""
+_CHARACTERS_A_LINE = 140
+"""A wider table is set as several, so that no column is cut off on a screen of 1,280 pixels."""
+_WIDEST_HEADING_LINE = 12
 
 _LEFT = 'style="text-align: left"'
 """Jupyter's rule that aligns cells to the right outranks one in our style sheet."""
@@ -30,7 +31,6 @@ _STYLE = """
 .fitindex .above + tr th { border-top: 0; }
 .fitindex .grouped td:first-child { white-space: normal; }
 .fitindex .grouped thead th { white-space: nowrap; }
-.fitindex .again th { white-space: normal; border-bottom: 1px solid; padding-top: 1em; }
 .fitindex td { vertical-align: baseline; }
 .fitindex small { display: block; opacity: .72; }
 .fitindex tbody { border-bottom: 2px solid; }
@@ -42,11 +42,15 @@ _STYLE = """
 .fitindex p { margin: .25em 0; }
 .fitindex .verdict { font-size: 1.1em; border-left: 4px solid #0072B2; padding: .2em .8em; }
 .fitindex .verdict { margin: .6em 0 1em; }
-.fitindex .notes { font-size: .88em; }
+.fitindex .notes { font-size: .88em; margin-bottom: 1em; }
+.fitindex td.left.indented { padding-left: 2.6em; }
+.fitindex .block td { padding-top: .6em; }
+.fitindex ul { margin: .25em 0; }
+.fitindex tr > .name { position: sticky; left: 0; background: var(--jp-layout-color0, Canvas); }
 """
 _PAGE_STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; }
-body { max-width: 68em; margin: 2em auto; padding: 0 1em; }
+body { max-width: 78em; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 1.6em; } h2 { font-size: 1.15em; margin: 1.4em 0 .2em; }
 .plots { display: grid; gap: 1.5em; }
 .plots { grid-template-columns: repeat(auto-fill, minmax(min(26em, 100%), 1fr)); }
@@ -75,8 +79,9 @@ def notebook(document: Document) -> str:
     parts = [_verdict(document), _lines(document.head())]
     for grid in document.grids:
         heading = f"<h2>{_escape(grid.title)}</h2>" if grid.title else ""
-        parts.append(heading + _table(grid))
-    parts.append(_notes(document.notes()))
+        parts.append(heading + _tables(grid) + _notes(footnoted(document.notes_under(grid))))
+    more = [document.more] if document.more else []
+    parts += [_lines(document.remarks()), _checks(document.checks), _notes(more)]
     return "\n".join([f'<div class="fitindex"><style>{_STYLE}</style>', *parts, "</div>"])
 
 
@@ -91,16 +96,14 @@ def notebook(document: Document) -> str:
     symbols=True,
 )
 def page(document: Document) -> str:
-    """The first table comes first, then the figures, and then the other tables."""
+    """The answer and the first table, then the checks, the figures and the other tables."""
     sections = _sections(document)
     links = []
     bodies = []
     for number, (title, body) in enumerate(sections):
         links.append(f'<a href="#part-{number}">{_escape(title)}</a>')
         bodies.append(f'<h2 id="part-{number}">{_escape(title)}</h2>\n{body}')
-    models = _lines(document.models)
-    if len(document.models) > _MOST_MODELS_LISTED:
-        models = f"<details><summary>The models</summary>\n{models}\n</details>"
+    navigation = f"<nav>{' '.join(links[1:])}</nav>" if len(sections) > 3 else ""
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
@@ -109,12 +112,20 @@ def page(document: Document) -> str:
             '<body class="fitindex">\n<h1>Model comparison</h1>',
             _verdict(document),
             _lines(document.about),
-            models,
-            f"<nav>{' '.join(links)}</nav>" if len(sections) > 3 else "",
-            *bodies,
+            *bodies[:1],
+            _models(document),
+            navigation,
+            *bodies[1:],
             f"<footer>Computed with {_escape(document.versions())}.</footer>\n</body>\n</html>",
         ]
     )
+
+
+def _models(document: Document) -> str:
+    models = _notes(document.models)
+    if len(document.models) > _MOST_MODELS_LISTED:
+        return f"<details><summary>The models</summary>\n{models}\n</details>"
+    return models
 
 
 def _sections(document: Document) -> list[tuple[str, str]]:
@@ -122,10 +133,12 @@ def _sections(document: Document) -> list[tuple[str, str]]:
     tables = []
     for grid in document.grids:
         notes = _notes(footnoted(document.notes_under(grid)))
-        tables.append((grid.title or "Indices of fit", _table(grid) + notes))
+        tables.append((grid.title or "Indices of fit", _tables(grid) + notes))
     sections = tables[:1]
-    if general_notes := document.general_notes():
-        sections.append(("Notes", _notes(general_notes)))
+    if document.checks:
+        sections.append(("Checks", _checks(document.checks)))
+    if remarks := document.remarks():
+        sections.append(("Notes", _lines(remarks)))
     if document.figures:
         figures = "\n".join(map(_figure, document.figures))
         sections.append(("Plots", f'<div class="plots">\n{figures}\n</div>'))
@@ -158,8 +171,34 @@ def _notes(lines: list[str]) -> str:
     return f'<div class="notes">\n{_lines(lines)}\n</div>' if lines else ""
 
 
+def _checks(lines: list[str]) -> str:
+    """Set the lines on the checks, of which those between the first and the last are findings."""
+    items = "".join(f"<li>{_escape(line)}</li>" for line in lines[1:-1])
+    return _lines(lines[:1]) + (f"<ul>{items}</ul>" if items else "") + _lines(lines[1:][-1:])
+
+
+def _tables(grid: Grid) -> str:
+    """Set a grid as one table: with details beside or under their values. Or else as several."""
+    if sum(_column_widths(grid)) > _CHARACTERS_A_LINE and grid.detailed:
+        grid = replace(grid, stacked=True)
+    return "\n".join(map(_table, grid.split(_column_widths(grid), _CHARACTERS_A_LINE)))
+
+
+def _column_widths(grid: Grid) -> list[int]:
+    """Estimate each column's width in characters, with its padding. A heading may wrap."""
+    widths = []
+    for column, name in enumerate(grid.names):
+        texts = name.split() if len(name) > _WIDEST_HEADING_LINE else [name]
+        for row in grid.body:
+            cell = row[column]
+            if not cell.spans:
+                texts += [cell.value, *cell.details] if grid.stacked else [cell.text()]
+        widths.append(2 + max(map(len, texts), default=0))
+    return widths
+
+
 def _table(grid: Grid) -> str:
-    """Set a grid as an HTML table, in a box that scrolls."""
+    """Set a grid as an HTML table, in a box that scrolls on a narrow screen."""
     # A column with details is split in two, so that the values line up and the details do too.
     is_split = [
         not grid.stacked and any(row[column].details and not row[column].spans for row in grid.body)
@@ -169,10 +208,9 @@ def _table(grid: Grid) -> str:
         _column_heading(grid, column, name, is_split[column])
         for column, name in enumerate(grid.names)
     )
-    rows = _body_rows(grid, is_split, header)
+    rows = _body_rows(grid, is_split)
     classes = "scroll"
-    is_matrix = not grid.title
-    if len(rows) > _MOST_ROWS_IN_FULL * (3 if is_matrix else 1):
+    if len(rows) > _MOST_ROWS_IN_FULL * (3 if grid.is_matrix else 1):
         classes += " long"
     group_headings = ""
     if grid.tiers:
@@ -189,7 +227,8 @@ def _colspan(columns: Iterable[int], is_split: list[bool]) -> int:
 
 def _column_heading(grid: Grid, column: int, name: str, is_split: bool) -> str:
     if column < grid.labels:
-        return f"<th {_LEFT}>{_escape(name)}</th>"
+        css_class = "name" if column == 0 else ""
+        return f'<th class="{css_class}" {_LEFT}>{_escape(name)}</th>'
     if not is_split:
         return f"<th>{_escape(name)}</th>"
     if grid.tiers:
@@ -208,17 +247,10 @@ def _group_headings(grid: Grid, is_split: list[bool]) -> str:
     return f'<tr class="above">{cells}</tr>'
 
 
-def _body_rows(grid: Grid, is_split: list[bool], header: str) -> list[str]:
-    """Return the table's rows. A long matrix repeats `header`, though never within a subgroup."""
-    repeats_header = grid.stacked and not grid.title
+def _body_rows(grid: Grid, is_split: list[bool]) -> list[str]:
     groups = grid.groups
     rows: list[str] = []
-    last_header = 0
-    for previous, row in pairwise([[Cell()], *grid.rows]):
-        header_is_due = repeats_header and len(rows) - last_header >= _ROWS_BETWEEN_HEADERS
-        if header_is_due and row[0] != previous[0]:
-            rows.append(f'<tr class="again">{header}</tr>')
-            last_header = len(rows)
+    for row in grid.rows:
         if isinstance(row, str):
             span = _colspan(range(len(is_split)), is_split)
             rows.append(
@@ -231,8 +263,9 @@ def _body_rows(grid: Grid, is_split: list[bool], header: str) -> list[str]:
                 cells.append(_spanning_cell(row[columns[0]], _colspan(columns, is_split)))
             else:
                 for column in columns:
-                    cells.append(_cell(row[column], column < grid.labels, is_split[column]))
-        rows.append(f"<tr>{''.join(cells)}</tr>")
+                    cells.append(_cell(row[column], column, grid.labels, is_split[column]))
+        opening = '<tr class="block">' if row[0].starts_block and rows else "<tr>"
+        rows.append(f"{opening}{''.join(cells)}</tr>")
     return rows
 
 
@@ -245,17 +278,18 @@ def _spanning_cell(cell: Cell, span: int) -> str:
     return f'<td {_CENTRE} colspan="{span}">{text}{_footnote_mark(cell)}</td>'
 
 
-def _cell(cell: Cell, is_label: bool, is_split: bool) -> str:
+def _cell(cell: Cell, column: int, n_labels: int, is_split: bool) -> str:
     """Set a cell, with its details in a second cell if the column is split, or else underneath."""
     mark = _footnote_mark(cell)
     value = _escape(cell.value)
     if cell.best:
-        value = f"<b>*{value}</b>"
-    if is_label:
+        value = f"<b>{value}</b>"
+    if column < n_labels:
         css_class = "flush" if cell.flush else "left"
+        css_class += " indented" * cell.indented + " name" * (column == 0)
         return f'<td class="{css_class}" {_LEFT}>{value}{mark}</td>'
     details = _escape(" ".join(cell.details))
     if is_split:
         return f'<td>{value}</td><td class="detail" {_LEFT}>{details}{mark}</td>'
-    underneath = f"<small>{details}</small>" if details else ""
+    underneath = "".join(f"<small>{_escape(detail)}</small>" for detail in cell.details)
     return f"<td>{value}{mark}{underneath}</td>"

@@ -77,7 +77,8 @@ def _latex(text: str) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     mark = rf"\textsuperscript{{({cell.mark})}}" if cell.mark else ""
-    return _latex(cell._replace(mark="").text()) + mark
+    text = _latex(cell._replace(mark="").text())
+    return (rf"\textbf{{{text}}}" if cell.best else text) + mark
 
 
 def _column_widths(grid: Grid) -> list[int]:
@@ -200,6 +201,8 @@ def _body_line(row: list[Cell], groups: list[tuple[str, list[int]]]) -> str:
         else:
             cells += [_latex_cell(row[column]) for column in columns]
     indent = "" if row[0].flush else r"\enspace "
+    if row[0].indented:
+        indent += r"\quad "
     return indent + " & ".join(cells) + r" \\"
 
 

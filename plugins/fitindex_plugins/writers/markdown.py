@@ -5,7 +5,7 @@ import re
 from tabulate import tabulate
 
 import fitindex as fi
-from fitindex.writing import Cell, Document, Grid, printable
+from fitindex.writing import Cell, Document, Grid, footnoted, printable
 
 
 def _markdown(text: str) -> str:
@@ -26,15 +26,20 @@ def alignments(grid: Grid) -> list[str]:
 @fi.report_writer(label="Markdown", order=2, endings=[".md"], manuscript=True)
 def markdown(document: Document) -> str:
     """Pipe tables, for a manuscript."""
-    parts = [_markdown(document.summary), "  \n".join(map(_markdown, document.head()))]
+    parts = [_markdown(document.summary), _lines(document.head())]
     for grid in document.grids:
         if grid.title:
             parts.append(f"### {_markdown(grid.title)}")
         parts.append(_table(grid))
-    parts.append("  \n".join(map(_markdown, document.notes())))
+        parts.append(_lines(footnoted(document.notes_under(grid))))
+    parts += [_lines(document.remarks()), _lines(document.checks)]
     if document.methods:
         parts += ["### Methods", *map(_markdown, document.methods)]
     return "\n\n".join(part for part in parts if part)
+
+
+def _lines(lines: list[str]) -> str:
+    return "  \n".join(map(_markdown, lines))
 
 
 def _table(grid: Grid) -> str:
@@ -53,4 +58,6 @@ def _table(grid: Grid) -> str:
 
 def _cell(cell: Cell) -> str:
     text = _markdown(cell.text())
-    return f"**{text}**" if cell.flush else text
+    if cell.indented:
+        return f"&emsp;{text}"
+    return f"**{text}**" if cell.flush or cell.best else text

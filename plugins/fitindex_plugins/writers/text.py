@@ -7,9 +7,10 @@ from itertools import accumulate, zip_longest
 from tabulate import tabulate
 
 import fitindex as fi
-from fitindex.writing import Cell, Document, Grid, printable
+from fitindex.writing import Cell, Document, Grid, footnoted, printable
+from fitindex_plugins.writers.text_matrix import WIDTH, matrix_tables
 
-WIDTH = 100
+_SCREEN_LINES = 42
 _GAP = 2
 """The spaces between columns. The width of a column includes them."""
 _LABEL_WIDTH = 60
@@ -23,16 +24,42 @@ _LONG_VALUE = 8
 @fi.report_writer(label="Text", order=1, endings=[".txt"])
 def text(document: Document) -> str:
     """Plain text, for a terminal or an email."""
-    tables = [table for grid in document.grids for table in _tables(grid)]
+    spaced = _report(document, spaced=True)
+    compact = _report(document, spaced=False)
+    # Blank lines within the matrix give way if the report then fits on one screen.
+    return compact if compact.count("\n") < _SCREEN_LINES <= spaced.count("\n") else spaced
+
+
+def _report(document: Document, *, spaced: bool) -> str:
     parts = [
         _wrapped([document.summary], ""),
-        _wrapped(document.head()),
-        *tables,
-        _wrapped(document.notes()),
-        _wrapped(document.methods[:1], ""),
-        _wrapped(document.methods[1:]),
+        _wrapped([*document.about, *_packed(document.models, ";  ")]),
     ]
+    for grid in document.grids:
+        tables = matrix_tables(grid, spaced=spaced) if grid.is_matrix else _tables(grid)
+        notes = _wrapped(_packed(footnoted(document.notes_under(grid)), " "))
+        parts.append("\n".join(filter(None, ["\n\n".join(tables), notes])))
+    closing = [_wrapped(document.remarks()), _checks(document.checks), _wrapped([document.more])]
+    parts.append("\n".join(filter(None, closing)))
+    parts += [_wrapped(document.methods[:1], ""), _wrapped(document.methods[1:])]
     return "\n\n".join(part for part in parts if part)
+
+
+def _packed(texts: list[str], between: str) -> list[str]:
+    """Put short texts on one line, wherever the next one fits there whole."""
+    lines: list[str] = []
+    for text in texts:
+        if lines and len(lines[-1] + between + text) <= WIDTH:
+            lines[-1] += between + text
+        else:
+            lines.append(text)
+    return lines
+
+
+def _checks(lines: list[str]) -> str:
+    """Set the lines on the checks, of which those between the first and the last are findings."""
+    findings = [f"- {line}" for line in lines[1:-1]]
+    return _wrapped([*lines[:1], *findings, *lines[1:][-1:]], "  ")
 
 
 def _wrapped(lines: list[str], indent: str = "    ") -> str:
@@ -283,7 +310,6 @@ def _aligned_values(cells: list[Cell], room: int) -> list[str]:
 
     Details follow their value, or go on the next line if the cell would be wider than `room`.
     """
-    star_width = 1 if any(cell.best for cell in cells) else 0
     lengths = [len(cell.value) for cell in cells]
     if any(cell.details for cell in cells):
         # One very long value would push all the others out of line with their details.
@@ -291,8 +317,7 @@ def _aligned_values(cells: list[Cell], room: int) -> list[str]:
     width = max(lengths, default=0)
     texts = []
     for cell in cells:
-        star = "*" if cell.best else ""
-        lines = [printable(cell.value).rjust(width) + star.ljust(star_width)]
+        lines = [printable(cell.value).rjust(width)]
         for annotation in _annotations(cell):
             excess = len(lines[-1]) + 1 + len(annotation) - room
             if excess == 1 and ", " in annotation:  # An interval fits without its inner space.
@@ -301,7 +326,7 @@ def _aligned_values(cells: list[Cell], room: int) -> list[str]:
             if excess <= 0:
                 lines[-1] += f" {annotation}"
             else:
-                indent = min(width + star_width + 1, max(room - len(annotation), 0))
+                indent = min(width + 1, max(room - len(annotation), 0))
                 lines.append(" " * indent + annotation)
         texts.append("\n".join(lines))
     return texts

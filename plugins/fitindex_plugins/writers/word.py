@@ -49,12 +49,20 @@ def docx(document: Document) -> bytes:
     """Tables as journals set them, with the figures."""
     writer = _Writer()
     writer.word.add_heading("Model comparison", 1)
-    for line in filter(None, [document.summary, *document.head()]):
-        writer.word.add_paragraph(_clean(line))
-    writer.notes(document.general_notes())
-    for number, grid in enumerate(document.grids, 1):
-        title = grid.title or "Indices of fit"
-        writer.table(grid, f"Table {number}", title, document.notes_under(grid))
+    writer.paragraphs([document.summary, *document.about])
+    numbered = list(enumerate(document.grids, 1))
+
+    def add_tables(grids: Sequence[tuple[int, Grid]]) -> None:
+        for number, grid in grids:
+            title = grid.title or "Indices of fit"
+            writer.table(grid, f"Table {number}", title, document.notes_under(grid))
+
+    add_tables(numbered[:1])
+    writer.notes([*document.models, *document.remarks()])
+    if document.checks:
+        writer.word.add_heading("Checks", 2)
+        writer.paragraphs(document.checks)
+    add_tables(numbered[1:])
     for number, figure in enumerate(document.figures, 1):
         writer.figure(figure, f"Figure {number}")
     if document.methods:
@@ -140,6 +148,11 @@ class _Writer:
         paragraph.add_run(f"{label}. ").bold = True
         paragraph.add_run(_clean(text))
         return paragraph
+
+    def paragraphs(self, texts: Sequence[str]) -> None:
+        """Add a paragraph for each text that is not empty."""
+        for text in filter(None, texts):
+            self.word.add_paragraph(_clean(text))
 
     def notes(self, lines: Sequence[str | tuple[str, str]], *, together: bool = False) -> None:
         """Add notes, each a text or a (footnote mark, text). `together` keeps them on one page."""
@@ -314,10 +327,7 @@ class _Writer:
             first_paragraph.alignment = self.centre
         else:
             first_paragraph.paragraph_format.left_indent = self.points(indent)
-        if cell.best:
-            first_paragraph.add_run(_clean(cell.value) + "*").bold = True
-        else:
-            first_paragraph.add_run(_clean(cell.value)).bold = None  # It follows the style.
+        first_paragraph.add_run(_clean(cell.value)).bold = cell.best or None  # None: as the style.
         paragraph = first_paragraph
         for detail in cell.details:
             text = _clean(detail).replace(" ", "\u00a0")  # A line breaks only between details.

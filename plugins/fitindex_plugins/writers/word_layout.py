@@ -108,7 +108,7 @@ class Layout:
         """Return where a cell's text begins, or None if it is centred."""
         if column < self.grid.labels:
             under_heading = self._has_heading_rows and column == 0 and not cell.flush
-            return _INDENT if under_heading else 0
+            return _INDENT * (under_heading + cell.indented)
         integer_width = _integer_width(cell)
         if integer_width is None:
             return None
@@ -139,9 +139,8 @@ class Layout:
 
     def _first_line(self, cell: Cell, column: int) -> str:
         """Return a cell's text, without any details that go underneath."""
-        value = f"{cell.value}*" if cell.best else cell.value
         details = () if self.stacks(cell, column) else cell.details
-        return " ".join([value, *details, cell.mark]).rstrip()
+        return " ".join([cell.value, *details, cell.mark]).rstrip()
 
     def _decimal_offset(self, column: int) -> float:
         """Return the widest integer part in a column, which is where its decimal points stand."""
@@ -160,7 +159,7 @@ class Layout:
     def _needed_widths(self, *, wrap: bool) -> list[float]:
         """Return the width that each column needs. With `wrap`, headings and long texts wrap."""
         widths = [self._column_width(column, wrap=wrap) for column in range(len(self.names))]
-        if self._has_heading_rows:
+        if self._has_heading_rows or any(row[0].indented for row in self._body):
             widths[0] += _INDENT
         for name, columns in self.groups:
             if name:

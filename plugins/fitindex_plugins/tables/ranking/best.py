@@ -8,8 +8,8 @@ from scipy import special
 
 import fitindex as fi
 
-TUKEY = fi.Method("Tukey's range to allow for the number of models", "Tukey (1949)")
-BONFERRONI = fi.Method("Bonferroni's bound to allow for the number of models", "Dunn (1961)")
+TUKEY = fi.Method("Tukey's adjustment for multiple comparisons", "Tukey (1949)")
+BONFERRONI = fi.Method("Bonferroni's adjustment for multiple comparisons", "Dunn (1961)")
 
 
 class Standing(NamedTuple):
@@ -24,12 +24,18 @@ class Standing(NamedTuple):
     lower: float = math.nan
     upper: float = math.nan
     p_value: float = math.nan
-    """It allows for the number of models, and is NaN where no valid test exists."""
+    """It is adjusted for the number of models, and is NaN where no valid test exists."""
     test: fi.Result | None = None
     """The test against the leader, before any allowance for the number of models."""
     nested: bool = False
     """Whether `test` is the likelihood-ratio test of nested models."""
+    extends_leader: bool = False
+    """Whether the leader is nested in this model. The test can then only speak for this model."""
     note: str = ""
+
+    def is_worse(self, level: float) -> bool:
+        """Whether the model is significantly worse than the leader, at a confidence `level`."""
+        return self.p_value < 1 - level and not self.extends_leader
 
 
 def on_new_data(view: fi.View, key: str, values: dict[str, float]) -> list[Standing]:
@@ -89,19 +95,21 @@ def on_training_rows(view: fi.View, key: str, values: dict[str, float]) -> list[
     rivals = [model for model in order if model != leader]
     nested_tests = _pairwise_tests(view, "lr", leader) if rivals else {}
     all_are_nested = all(model in nested_tests for model in rivals)
-    vuong_tests = {} if all_are_nested else predictive_tests(view, leader)
+    vuong_tests = {} if all_are_nested else _vuong_tests(view, leader)
 
     standings = [Standing(leader, key, values[leader], 0.0)]
     for model in rivals:
         standing = Standing(model, key, values[model], values[model] - values[leader])
         if model in nested_tests:
             test = nested_tests[model]
-            if n_params[leader] > n_params[model]:
-                n_pairs = math.comb(len(values), 2)
-                p_value = min(corrected(test).p_value * n_pairs, 1.0)
-            else:  # The test can show only that the larger model is the better.
-                p_value = 1.0
-            standing = standing._replace(p_value=p_value, test=test, nested=True, note=test.caveat)
+            n_pairs = math.comb(len(values), 2)
+            standing = standing._replace(
+                p_value=min(corrected(test).p_value * n_pairs, 1.0),
+                test=test,
+                nested=True,
+                extends_leader=n_params[leader] <= n_params[model],
+                note=test.caveat,
+            )
         elif model in vuong_tests:
             test = vuong_tests[model]
             p_value = 1.0 if test.value > 0 else _range_p_value(test.p_value, len(values))
@@ -115,7 +123,7 @@ def corrected(test: fi.Result) -> fi.Result:
     return test.remedy or test
 
 
-def predictive_tests(view: fi.View, leader: str) -> dict[str, fi.Result]:
+def _vuong_tests(view: fi.View, leader: str) -> dict[str, fi.Result]:
     """Return each rival's Vuong z, with the AIC's correction. Negative values favour the leader."""
     return _pairwise_tests(view, "vuong", leader, correction="aic", nested=True)
 

@@ -1,4 +1,4 @@
-"""The verdict in words: what was shown, and by which test.
+"""The verdict in words. It quotes no number but those that the matrix prints.
 
 Throughout, `standings` has the models in order with the leader first, and `best_models` names those
 that count among the best.
@@ -8,281 +8,192 @@ import math
 from collections.abc import Sequence
 
 import fitindex as fi
-from fitindex_plugins.shared.likelihood import chi_square_text, p_text
-from fitindex_plugins.shared.wording import joined, named
-from fitindex_plugins.tables.ranking.best import Standing, corrected
+from fitindex_plugins.shared.likelihood import p_text
+from fitindex_plugins.shared.wording import abridged, joined, named
+from fitindex_plugins.tables.ranking.best import Standing
 from fitindex_plugins.tables.ranking.wins import Wins
 
-VALIDATE = "fi.validate (fitindex validate)"
-_WHERE = {"cv": "in cross-validation", "optimism": "corrected for optimism", "": "on new data"}
-_MOST_SUBGROUPS_NAMED = 3
-_MOST_TERMS_NAMED = 4
-_MOST_TESTS_DESCRIBED = 2
+_WHERE = {"cv": "in cross-validation", "optimism": "corrected for optimism", "": "on test data"}
+_MOST_SUBGROUPS_NAMED = 2
+_MOST_TERMS_NAMED = 3
 
 
 def on_new_data(view: fi.View, standings: list[Standing], best_models: list[str]) -> str:
-    """Word the verdict on new or held-out data."""
-    leader, *rivals = standings
-    runner_up = rivals[0]
-    grounds = f"{_best_value_text(view, leader.key)} {_WHERE[view.method]}"
-    leader_value, runner_up_value = _told_apart(leader.value, runner_up.value, 3)
-    close_rivals = [rival for rival in rivals if rival.model in best_models]
-    if not close_rivals:
-        least_sure = max(rivals, key=lambda rival: rival.p_value)
-        beaten = quoted(least_sure.model)
-        evidence = _p_and_method(least_sure, standings)
-        if len(standings) > 2:
-            evidence = f"it is least sure over {beaten}: {evidence}"
-            beaten = "each of the others"
-        return fi.Note(
-            "best",
-            f"{quoted(leader.model)} is the best model: it has {grounds} ({leader_value}, against "
-            f"{runner_up_value} for {quoted(runner_up.model)}). Its lead over {beaten} is more "
-            f"than chance ({evidence}).",
-        )
+    """Word the verdict on test data or held-out data."""
+    grounds = f"{_leads_text(view, standings)} {_WHERE[view.method]}"
+    if any(rival.model in best_models for rival in standings[1:]):
+        return _no_clear_winner(standings, best_models, grounds)
+    beaten = _beaten_text(standings)
+    return fi.Note("best", f"Best model: {grounds}, and is significantly better than {beaten}.")
 
-    text = f"{quoted(leader.model)} has {grounds} ({leader_value}), but "
-    close_names = quoted_list(best_models[1:])
-    tested = [rival for rival in close_rivals if not math.isnan(rival.p_value)]
+
+def on_training_rows(view: fi.View, standings: list[Standing], best_models: list[str]) -> str:
+    """Word the verdict on training data, where a test shows only which model fits better."""
+    leader, runner_up, *_ = standings
+    grounds = _leads_text(view, standings)
+    if leader.value > runner_up.value:  # Only over imputations can the leader's value be higher.
+        grounds = f"{quoted(leader.model)} leads by the pooled likelihood-ratio test"
+    close_rivals = [rival for rival in standings[1:] if rival.model in best_models]
+    if not close_rivals:
+        text = f"Best fit: {grounds}, and fits significantly better than {_beaten_text(standings)}."
+        return fi.Note("fits_better", text)
+    if not all(rival.extends_leader for rival in close_rivals):
+        return _no_clear_winner(standings, best_models, grounds)
+    opening = fi.Note("within_chance", f"Preferred model: {grounds}.")
+    on_extensions = _extensions_text(view, standings, close_rivals)
+    return fi.Note.of(opening, on_extensions, _worse_models(standings, best_models))
+
+
+def _no_clear_winner(standings: list[Standing], best_models: list[str], grounds: str) -> str:
+    """Say that the leader is not shown to be better than its close rivals."""
+    close_rivals = [rival for rival in standings[1:] if rival.model in best_models]
+    untested = [rival.model for rival in close_rivals if math.isnan(rival.p_value)]
+    tested = [rival for rival in close_rivals if rival.model not in untested]
+    opening = f"No clear winner: {grounds}, but"
+    no_test = f"no valid test compares it with {quoted_list(untested, 'or')}."
     if not tested:
-        text += f"no valid test can tell it from {close_names}."
-    elif len(close_rivals) == 1:
-        evidence = _p_and_method(tested[0], standings)
-        text += f"its lead over {close_names} could be chance ({evidence})."
+        sentences = [fi.Note("no_valid_test", f"{opening} {no_test}")]
     else:
-        text += f"its lead over {close_names} could be chance{_allowance(standings)}."
-    if worse := _worse_models(standings, best_models):
-        text += f" {worse}"
-    return fi.Note("within_chance" if tested else "no_valid_test", text)
+        rivals = quoted_list([rival.model for rival in tested], "or")
+        if len(tested) <= 2:
+            rivals = " or ".join(_with_p(rival, standings) for rival in tested)
+        text = f"{opening} is not significantly better than {rivals}."
+        sentences = [fi.Note("within_chance", text)]
+        if untested:
+            sentences.append(fi.Note("no_valid_test", f"N{no_test[1:]}"))
+    return fi.Note.of(*sentences, _worse_models(standings, best_models))
+
+
+def _extensions_text(view: fi.View, standings: list[Standing], extensions: list[Standing]) -> str:
+    """Say whether the models that add terms to the leader improve its fit."""
+    strongest = min(extensions, key=lambda rival: rival.p_value)
+    evidence = _p_text(strongest, standings)
+    if strongest.p_value < 1 - view.level:
+        return (
+            f"{quoted(strongest.model)} fits significantly better ({evidence}), but the "
+            f"{index_label(view, strongest.key)}'s penalty for its extra parameters is larger."
+        )
+    if len(extensions) > 1:
+        models = quoted_list([rival.model for rival in extensions], "or")
+        return f"The extra terms of {models} do not significantly improve its fit."
+    added = _added_terms(view, standings[0].model, strongest.model)
+    subject = fi.Note.of("Adding", added, f"in {quoted(strongest.model)}")
+    if not added:
+        subject = fi.Note.of(f"Extending it to {quoted(strongest.model)}")
+    return fi.Note.of(subject, f"does not significantly improve the fit ({evidence}).")
+
+
+def _added_terms(view: fi.View, smaller: str, larger: str) -> str:
+    """List the terms that one model adds to another, or return "" if they are many or unknown."""
+    terms = view.each(lambda bundle: bundle.fit.predictor.terms, models=[smaller, larger])
+    if len(terms) < 2 or not set(terms[smaller]) <= set(terms[larger]):
+        return ""
+    added = [term for term in dict.fromkeys(terms[larger]) if term not in terms[smaller]]
+    return joined([named(term) for term in added]) if len(added) <= _MOST_TERMS_NAMED else ""
 
 
 def with_subgroups(
     view: fi.View, standings: list[Standing], best_models: list[str], wins: list[Wins]
 ) -> str:
-    """Word the verdict on new data, where a rival may win in some subgroups.
+    """Word the verdict on test data, and say how the leader fares in any subgroups.
 
     A rival that wins in most of them is among `best_models`, even if it is clearly worse overall.
     """
     if not wins:
         return on_new_data(view, standings, best_models)
-    leader = standings[0]
-    by_subgroup = _subgroup_wins(view, leader.model, wins[0])
+    by_subgroup = _subgroup_wins(standings[0].model, wins[0])
     worse_overall = [
         standing
         for standing in standings
-        if standing.model in best_models and standing.p_value < 1 - view.level
+        if standing.model in best_models and standing.is_worse(view.level)
     ]
     if not worse_overall:
         return fi.Note.of(on_new_data(view, standings, best_models), by_subgroup)
-    rival = worse_overall[0]
-    leader_value, rival_value = _told_apart(leader.value, rival.value, 3)
     overall = (
-        f"No model is best everywhere. Over all the rows {quoted(leader.model)} has "
-        f"{_best_value_text(view, leader.key)} {_WHERE[view.method]} ({leader_value}, against "
-        f"{rival_value} for {quoted(rival.model)}; {_p_and_method(rival, standings)}). But"
+        f"No model is best everywhere. Overall, {_leads_text(view, standings)}, and is "
+        f"significantly better than {_with_p(worse_overall[0], standings)}. But"
     )
     return fi.Note.of(overall, by_subgroup, _worse_models(standings, best_models))
 
 
-def _subgroup_wins(view: fi.View, leader: str, rival: Wins) -> fi.Note:
-    """Say in how many subgroups a rival beats the leader, and in which it clearly does."""
-    out_of = f"of {rival.n_compared:,} subgroups by {{by}}"
-    if rival.wins_most:
-        text = f"{{rival}} is better in {len(rival.won):,} {out_of}"
-        if rival.clearly_won:
-            text += ", and by more than chance in {where}"
-    else:
-        text = f"{{leader}} is better than {{rival}} in {rival.n_lost:,} {out_of}"
-        if rival.clearly_won:
-            text += ", but worse by more than chance in {where}"
-    # Unlike `abridged`, this list may end in "1 more".
-    subgroups = [str(group) for group in rival.clearly_won[:_MOST_SUBGROUPS_NAMED]]
-    if len(rival.clearly_won) > _MOST_SUBGROUPS_NAMED:
-        subgroups.append(f"{len(rival.clearly_won) - _MOST_SUBGROUPS_NAMED:,} more")
-    return fi.Note(
-        "winner_differs",
-        f"{text}.",
-        by=str(view.by),
-        where=joined(subgroups),
-        leader=fi.Note.of(quoted(leader)),
-        rival=fi.Note.of(quoted(rival.model)),
-    )
+def _subgroup_wins(leader: str, rival: Wins) -> fi.Note:
+    """Say in how many subgroups a rival beats the leader, and in which it significantly does."""
+    if not rival.won:
+        text = f"{quoted(leader)} leads in {rival.n_lost:,} of {rival.n_compared:,} subgroups."
+        return fi.Note("winner_agrees", text)
+    text = f"{{rival}} leads in {len(rival.won):,} of {rival.n_compared:,} subgroups"
+    text += ", significantly so in {where}." if rival.clearly_won else ", in none significantly."
+    where = abridged([str(group) for group in rival.clearly_won], _MOST_SUBGROUPS_NAMED)
+    return fi.Note("winner_differs", text, where=where, rival=fi.Note.of(quoted(rival.model)))
 
 
-def across_criteria(
-    view: fi.View, leaders: list[Standing], key: str, lacking: Sequence[str]
-) -> str:
-    """Say how the leaders of two sets of models compare, where the set `lacking` has no `key`."""
-    first, second = leaders
-    values = " against ".join(_told_apart(first.value, second.value, 3))
-    if math.isnan(second.p_value):
-        outcome = f"no valid test can tell them apart ({values})"
-    elif second.p_value < 1 - view.level:
-        outcome = f"{quoted(first.model)} is better ({values}; {_p_and_method(second, leaders)})"
-    else:
-        outcome = f"their gap could be chance ({values}; {_p_and_method(second, leaders)})"
-    return fi.Note(
-        "other_criterion",
-        f"{no_finite(view, key, lacking)}, so {quoted(first.model)} and {quoted(second.model)} are "
-        f"compared by {index_label(view, first.key)}: {outcome}.",
-    )
+def on_one_model(view: fi.View) -> str:
+    """Sum up a lone model by its AUC and, on training data, its test against the null model."""
+    (model,) = view.models
+    in_matrix = {info.key for info in view.indices}
+    where = "on its training data" if view.seen else _WHERE[view.method]
+    auc = view.results("auc", uncertainty=False).get(model) if "auc" in in_matrix else None
+    text = f"Model {quoted(model)} was assessed {where}"
+    if auc is not None:
+        text = f"Model {quoted(model)} has an AUC of {auc.value:.3f} {where}"
+    test = view.results("lr").get(model) if view.seen and "lr" in in_matrix else None
+    if test is not None and not math.isnan((test.remedy or test).p_value):
+        p_value = (test.remedy or test).p_value
+        fits = "fits" if p_value < 1 - view.level else "does not fit"
+        text += f", and {fits} significantly better than the null model ({p_text(p_value)})"
+    return fi.Note("only_model", f"{text}.")
 
 
-def no_finite(view: fi.View, key: str, models: Sequence[str]) -> str:
-    """Return a clause such as '"a" and "b" have no finite log loss'."""
-    verb = "has" if len(models) == 1 else "have"
-    return f"{quoted_list(models)} {verb} no finite {index_label(view, key)}"
+def _leads_text(view: fi.View, standings: list[Standing]) -> str:
+    """Return a clause such as '"a" has the lowest log loss'."""
+    leader = standings[0]
+    info = view.info(leader.key)
+    label = index_label(view, leader.key)
+    if info.better is None:
+        return f"{quoted(leader.model)} has the {label} nearest {info.target:g}"
+    superlative = "highest" if info.better == "higher" else "lowest"
+    comparison = info.better if len(standings) == 2 else superlative
+    return f"{quoted(leader.model)} has the {comparison} {label}"
 
 
-def on_training_rows(
-    view: fi.View, standings: list[Standing], best_models: list[str], predictive: fi.Result | None
-) -> str:
-    """Word the verdict on training rows.
-
-    `predictive` is the weakest Vuong test, if they all show that the leader should predict better.
-    """
-    leader, *rivals = standings
-    runner_up = rivals[0]
-    leader_value, runner_up_value = _told_apart(leader.value, runner_up.value, 1)
-    values = f"{leader_value}, against {runner_up_value} for {quoted(runner_up.model)}"
-    if leader.value > runner_up.value:  # Only over imputations can the leader's value be higher.
-        grounds = f"leads by the pooled likelihood-ratio test (its mean AIC is {values})"
-    else:
-        grounds = f"has the lowest {index_label(view, leader.key)} on the training rows ({values})"
-    text = f"{quoted(leader.model)} {grounds}."
-
-    close_rivals = [rival for rival in rivals if rival.model in best_models]
-    if not close_rivals:
-        least_sure = max(rivals, key=lambda rival: rival.p_value)
-        others = "" if len(standings) == 2 else "each of the others, even "
-        text += f" It fits better than {others}{quoted(least_sure.model)}"
-        text += f" ({_test_text(least_sure)})"
-        if predictive is None:
-            unproven = f"{text}. That does not show that it predicts better."
-            return fi.Note("fits_better", unproven, f"Run {VALIDATE}.")
-        evidence = "" if predictive is least_sure.test else f" ({_vuong_text(predictive)})"
-        return fi.Note("predicts_better", f"{text}, and should also predict better{evidence}.")
-
-    untested = [rival.model for rival in close_rivals if math.isnan(rival.p_value)]
-    tested = [rival for rival in close_rivals if rival.model not in untested]
-    sentences: list[str] = [fi.Note("within_chance" if tested else "no_valid_test", text)]
-    sentences += [_close_rival(view, standings, rival) for rival in tested[:_MOST_TESTS_DESCRIBED]]
-    undescribed = [rival.model for rival in tested[_MOST_TESTS_DESCRIBED:]]
-    if undescribed:
-        sentences.append(f"No test shows it to be better than {quoted_list(undescribed)}.")
-    if untested:
-        no_test = f"No valid test can tell it from {quoted_list(untested)}."
-        sentences.append(fi.Note("no_valid_test", no_test))
-    sentences.append(_worse_models(standings, best_models, "fits worse", "fit worse"))
-    return fi.Note.of(*sentences)
+def _beaten_text(standings: list[Standing]) -> str:
+    """Name the models that the leader beats, with the largest of their p-values."""
+    closest = max(standings[1:], key=lambda rival: rival.p_value)
+    if len(standings) == 2:
+        return _with_p(closest, standings)
+    return f"every other model ({_p_text(closest, standings)} against {quoted(closest.model)})"
 
 
-def _close_rival(view: fi.View, standings: list[Standing], rival: Standing) -> str:
-    """Describe the test, on training rows, of a rival that the leader does not clearly beat."""
-    assert rival.test is not None
-    leader = standings[0].model
-    significant_alone = corrected(rival.test).p_value < 1 - view.level
-    allowance = _allowance(standings) if significant_alone else ""
-    evidence = _test_text(rival)
-    if not rival.nested:
-        return f"It is not clearly better than {quoted(rival.model)}{allowance} ({evidence})."
-
-    models = [leader, rival.model]
-    n_params = view.each(lambda bundle: bundle.n_params, models=models)
-    terms = view.each(lambda bundle: bundle.fit.predictor.terms, models=models)
-    smaller, larger = sorted(models, key=lambda model: n_params[model])
-    added = [term for term in dict.fromkeys(terms[larger]) if term not in terms[smaller]]
-    only_adds_terms = set(terms[smaller]) <= set(terms[larger])
-    if only_adds_terms and 0 < len(added) <= _MOST_TERMS_NAMED:
-        added_text: str = joined([named(term) for term in added])
-    else:
-        added_text = f"the other terms of {quoted(larger)}"
-    to_smaller = f"to {quoted(smaller)}" if len(standings) > 2 else ""
-    subject = fi.Note.of("Adding", added_text, to_smaller)
-
-    if larger == leader:
-        outcome = f"did not clearly improve the fit{allowance} ({evidence})."
-    elif significant_alone:
-        criterion = index_label(view, rival.key)
-        outcome = f"improved the fit ({evidence}), but by less than the {criterion} charges."
-    else:
-        outcome = f"did not improve the fit ({evidence})."
-    return fi.Note.of(subject, outcome)
+def _with_p(rival: Standing, standings: list[Standing]) -> str:
+    return f"{quoted(rival.model)} ({_p_text(rival, standings)})"
 
 
-def _test_text(rival: Standing) -> str:
-    """Print the likelihood-ratio test or the Vuong test of a rival on training rows."""
-    assert rival.test is not None
-    if not rival.nested:
-        return _vuong_text(rival.test)
-    correction = "" if rival.test.remedy is None else "Bartlett-corrected "
-    return f"{correction}likelihood ratio {chi_square_text(corrected(rival.test))}"
+def _p_text(rival: Standing, standings: list[Standing]) -> str:
+    """Print a rival's p-value. With more than two models it is adjusted for their number."""
+    return f"adjusted {p_text(rival.p_value)}" if len(standings) > 2 else p_text(rival.p_value)
 
 
-def _vuong_text(test: fi.Result) -> str:
-    statistic = test.statistic or f"z {abs(test.value):.2f}"
-    return f"AIC-corrected Vuong {statistic}, {p_text(test.p_value)}"
-
-
-def _p_and_method(rival: Standing, standings: list[Standing]) -> str:
-    """Print a rival's p-value and its method, and the adjusted p-value if that differs."""
-    assert rival.test is not None
-    text = f"{p_text(rival.test.p_value)} by {rival.test.method}"
-    if len(standings) > 2:
-        text += f", and {p_text(rival.p_value)} allowing for there being {len(standings)} models"
-    return text
-
-
-def _allowance(standings: list[Standing]) -> str:
-    """Return a clause on the allowance for the number of models, if there are more than two."""
-    return f", allowing for there being {len(standings)} models" if len(standings) > 2 else ""
-
-
-def _worse_models(
-    standings: list[Standing],
-    best_models: list[str],
-    singular: str = "is clearly worse",
-    plural: str = "are clearly worse",
-) -> str:
+def _worse_models(standings: list[Standing], best_models: list[str]) -> str:
     """Return a sentence on the models that are not among the best, if there are any."""
     worse = [standing.model for standing in standings if standing.model not in best_models]
     if not worse:
         return ""
-    subject = f"The other {len(worse)} models" if len(worse) > 2 else quoted_list(worse)
-    return f"{subject} {singular if len(worse) == 1 else plural}."
-
-
-def _best_value_text(view: fi.View, key: str) -> str:
-    """Return a phrase such as "the lowest log loss"."""
-    info = view.info(key)
-    if info.better is None:
-        return f"the {index_label(view, key)} nearest {info.target:g}"
-    superlative = "highest" if info.better == "higher" else "lowest"
-    return f"the {superlative} {index_label(view, key)}"
-
-
-def _told_apart(first: float, second: float, places: int) -> tuple[str, str]:
-    """Print two values with at least `places` decimals, and up to 6 if they need more."""
-    while places < 6:
-        rounded = round(first, places)
-        rounding_hides_gap = rounded == round(second, places) and rounded != first
-        has_under_two_digits = 0 < abs(first) < 10.0 ** (1 - places)
-        if not (rounding_hides_gap or has_under_two_digits):
-            break
-        places += 1
-    return f"{first:,.{places}f}", f"{second:,.{places}f}"
+    subject = f"The other {len(worse)} models are" if len(worse) > 2 else models_are(worse)
+    return f"{subject} significantly worse."
 
 
 def quoted(model: str) -> str:
     return f'"{model}"'
 
 
-def quoted_list(models: Sequence[str]) -> str:
+def quoted_list(models: Sequence[str], conjunction: str = "and") -> str:
     """List up to four models in quotes. Of more, name three and count the others."""
     names = [quoted(model) for model in models]
     if len(names) > 4:
         names = [*names[:3], f"{len(names) - 3} others"]
-    return str(joined(names))
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
 
 
 def models_are(models: Sequence[str]) -> str:

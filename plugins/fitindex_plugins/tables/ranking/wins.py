@@ -25,7 +25,7 @@ class Wins(NamedTuple):
 
 
 def wins_against(view: fi.View, key: str, leader: str, rivals: list[str]) -> list[Wins]:
-    """Return the rivals that beat the leader in some subgroup, the most successful first.
+    """Return how each rival fares against the leader in the subgroups, the most successful first.
 
     Significance allows for the numbers of subgroups and rivals, by Bonferroni's bound.
     """
@@ -48,7 +48,7 @@ def wins_against(view: fi.View, key: str, leader: str, rivals: list[str]) -> lis
             if rival in merits and leader in merits
         }
         won = [group for group, lead in leads.items() if lead > 0]
-        if not won or len(leads) < 2:
+        if len(leads) < 2:
             continue
         alpha = (1 - view.level) / len(leads) / len(rivals)
         clearly_won = []
@@ -60,5 +60,6 @@ def wins_against(view: fi.View, key: str, leader: str, rivals: list[str]) -> lis
         n_lost = sum(lead < 0 for lead in leads.values())
         winners.append(Wins(rival, won, clearly_won, n_lost, len(leads)))
     return sorted(
-        winners, key=lambda wins: (not wins.wins_most, not wins.clearly_won, -len(wins.won))
+        winners,
+        key=lambda wins: (not wins.wins_most, not wins.clearly_won, -len(wins.won), wins.n_lost),
     )

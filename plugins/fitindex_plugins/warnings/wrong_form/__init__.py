@@ -4,6 +4,7 @@ import numpy as np
 
 import fitindex as fi
 from fitindex_plugins.indices.proportional_odds import brant
+from fitindex_plugins.shared.checking import Outcomes, each_regression, in_quotes, require_tests
 from fitindex_plugins.shared.codes import missing_codes
 from fitindex_plugins.shared.deletion import find_influential_row
 from fitindex_plugins.shared.likelihood import p_text
@@ -44,17 +45,17 @@ class _Diagnosis(NamedTuple):
 
 
 @fi.report_warning(
-    label="Wrong form",
+    label="Misspecification",
     order=30,
     multiclass=True,
     supports=["design", "censoring", "validation"],
 )
-def wrong_form(view: fi.View) -> dict[str, str]:
-    """A test of form fails by more than a trivial amount. The likeliest cause is named."""
+def wrong_form(view: fi.View) -> Outcomes:
+    """An exploratory test finds a nonlinear effect, an interaction or other sizeable misfit."""
     regressions = list(view.each(lambda bundle: bundle.fit))
     failed_tests = _worst_failed_tests(view) if view.seen and regressions else {}
-    return view.each(
-        lambda bundle: _wrong_form_note(bundle, failed_tests.get(bundle.model)), models=regressions
+    return each_regression(
+        view, lambda bundle: _wrong_form_note(bundle, failed_tests.get(bundle.model))
     )
 
 
@@ -65,7 +66,7 @@ def _worst_failed_tests(view: fi.View) -> dict[str, _FailedTest]:
         for model, result in view.results(key, uncertainty=False).items():
             name = f"{_FIT_TESTS[key]} test"
             if result.remedy:
-                name += " on joined groups"
+                name += " on merged groups"
                 result = result.remedy
             p_to_beat = worst[model].result.p_value if model in worst else _FIT_TEST_LEVEL
             if result.p_value < p_to_beat:
@@ -75,8 +76,8 @@ def _worst_failed_tests(view: fi.View) -> dict[str, _FailedTest]:
 
 def _wrong_form_note(bundle: fi.Bundle, failed_test: _FailedTest | None) -> str:
     fit = bundle.fit
-    if fit.no_tests or fit.separated:
-        return ""
+    require_tests(fit)
+    model = in_quotes(bundle.model)
     if failed_test is not None and not _shows_wrong_form(bundle, failed_test.result):
         failed_test = None
     diagnosis = _diagnose(fit, misfit_is_established=failed_test is not None)
@@ -86,21 +87,23 @@ def _wrong_form_note(bundle: fi.Bundle, failed_test: _FailedTest | None) -> str:
     # Wrong values look like a curve. Only what remains without them is a fault of form.
     cleaned_fit = _without_wrong_values(bundle)
     if cleaned_fit is not None:
-        if cleaned_fit.separated:
-            return ""
+        require_tests(cleaned_fit)
         fit = cleaned_fit
         diagnosis = _diagnose(fit, misfit_is_established=False)
         failed_test = None
 
     if diagnosis is not None:
-        return "" if _slopes_are_unequal(fit, diagnosis.p_value) else _cause_note(fit, diagnosis)
+        if _slopes_are_unequal(fit, diagnosis.p_value):
+            return ""
+        return _cause_note(model, fit, diagnosis)
     if failed_test is None:
         return ""
     return fi.Note(
         "misfit",
-        f"It fails {failed_test.name} ({p_text(failed_test.result.p_value)}), and no single curve "
-        "or interaction explains that.",
-        'See the plot "binned_residuals".',
+        f"Model {{model}} fails {failed_test.name} ({p_text(failed_test.result.p_value)}), and no "
+        "single nonlinear term or interaction was found to explain that.",
+        'See result.plot("binned_residuals").',
+        model=model,
     )
 
 
@@ -170,7 +173,7 @@ def _slopes_are_unequal(fit: fi.Regression, p_value: float) -> bool:
         return False
 
 
-def _cause_note(fit: fi.Regression, diagnosis: _Diagnosis) -> str:
+def _cause_note(model: str, fit: fi.Regression, diagnosis: _Diagnosis) -> str:
     """A note that names the cause, and says what to try."""
     cause = diagnosis.cause
     p = p_text(diagnosis.p_value)
@@ -178,31 +181,34 @@ def _cause_note(fit: fi.Regression, diagnosis: _Diagnosis) -> str:
         other_links = "cloglog or loglog" if fit.link.name in ("logit", "probit") else "logit"
         return fi.Note(
             "wrong_link",
-            f"Its {fit.link.name} link does not fit ({p}).",
+            f"The {fit.link.name} link may not suit model {{model}} ({p}).",
             f"Try {other_links}, or more interactions.",
+            model=model,
         )
     if cause.kind == "offset":
         return fi.Note(
             "wrong_offset",
-            f"Its offset does not have a coefficient of 1 ({p}).",
+            f"The offset of model {{model}} may not have a coefficient of 1 ({p}).",
             "Try it as a predictor.",
+            model=model,
         )
     if cause.kind == "interaction":
         first, second = cause.terms
-        finding = f"It misses an interaction of {{one}} and {{other}} ({p})."
-        advice = "Try adding {one}:{other}."
-        return fi.Note("missing_interaction", finding, advice, one=first, other=second)
+        finding = f"Model {{model}} may need an interaction of {{one}} and {{other}} ({p})."
+        advice = "Try {one}:{other}."
+        return fi.Note("missing_interaction", finding, advice, model=model, one=first, other=second)
     (term,) = cause.terms
-    return _not_linear_note(fit, term, p)
+    return _not_linear_note(model, fit, term, p)
 
 
-def _not_linear_note(fit: fi.Regression, term: str, p: str) -> str:
+def _not_linear_note(model: str, fit: fi.Regression, term: str, p: str) -> str:
     """A note on a term whose effect is curved, or whose numbers may stand for categories."""
     values = few_whole_numbers(fit, term)
-    names = _names_for_note(fit, term)
+    names = _names_for_note(fit, term) | {"model": model}
     if values is not None and (sign := sign_of_categories(fit, term, values)):
         finding = (
-            f"It fits {{term}} as a number, but {sign} ({p}), so it may be codes for categories."
+            f"Model {{model}} fits {{term}} as a number, but {sign} ({p}), so its values may be "
+            "codes for categories."
         )
         return fi.Note("coded_categories", finding, "Try C({written}).", **names)
     if values is None:
@@ -211,7 +217,8 @@ def _not_linear_note(fit: fi.Regression, term: str, p: str) -> str:
         advice = "Try rcs({written}, 4), or C({written}) if it numbers categories."
     else:
         advice = "Try C({written})."
-    return fi.Note("not_linear", f"Its effect of {{term}} is not linear ({p}).", advice, **names)
+    finding = f"In model {{model}}, the effect of {{term}} may be nonlinear ({p})."
+    return fi.Note("not_linear", finding, advice, **names)
 
 
 def _names_for_note(fit: fi.Regression, term: str) -> dict[str, str]:
