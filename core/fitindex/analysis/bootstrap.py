@@ -13,17 +13,19 @@ from fitindex.analysis.variance.protocol import Variance
 from fitindex.analysis.variance.resampler import Resampler
 from fitindex.errors import InputError
 from fitindex.methods import Method
+from fitindex.models.described import describe_sampling
 from fitindex.models.overview import describe_design
 from fitindex.models.study import Study
 from fitindex.notes import Note, codes_of
+from fitindex.phrases import phrase
 from fitindex.resampling.bootstrap import Bootstrap, subsample_size
 from fitindex.results.parts import Overview, Remark
 
-REFITTED = Note("apparent", "Refitted in each replicate.")
+REFITTED = Note("apparent", "The model was refitted in each bootstrap resample.")
 DIFFERENCES = Note(
     "training_rows",
-    "On training rows the interval of a difference is no test of whether added terms matter. "
-    "For nested models use the likelihood ratio.",
+    "On training data, the interval of a difference does not test whether added terms matter.",
+    "For nested models, use the likelihood-ratio test.",
 )
 
 
@@ -34,7 +36,7 @@ def bootstrapped(analysis: Analysis, scheme: Bootstrap, cluster: object, *, full
     the sample.
     """
     if analysis.validation is not None:
-        raise InputError("The bootstrap does not go with fold: it cannot repeat the fits.")
+        raise InputError("The bootstrap cannot be used with fold=, as it cannot repeat the fits.")
     if analysis.imputations:
         return pooled(
             [
@@ -102,13 +104,15 @@ def _describe(base: Analysis, study: Study, scheme: Bootstrap) -> Overview:
     design = study.samples[0].design
     units = "subjects" if design.simple else design.describe()
     if scheme.size:
-        units = f"{scheme.size:,} of the {scheme.subjects:,} subjects, rescaled to them all"
+        units = f"{scheme.size:,} of the {scheme.subjects:,} subjects, rescaled to the full sample"
     resamples = f"{scheme.count:,} bootstrap resamples of {units} (seed {scheme.seed})"
-    line = f"Intervals from {resamples}."
+    line = f"Intervals are from {resamples}."
     estimates = [index.info for index in base.plan.indices if index.info.kind == "estimate"]
     need_full_resamples = ", ".join(info.key for info in estimates if not info.subsample)
     if scheme.size and need_full_resamples:
-        treatment = "Full resamples for" if scheme.in_full else "On Dask, no interval for"
+        treatment = "Full-size resamples were used for"
+        if not scheme.in_full:
+            treatment = "On Dask, there is no interval for"
         line += f" {treatment} {need_full_resamples}."
     in_sample = {
         name: provenance for name, provenance in study.provenances.items() if provenance.in_sample
@@ -129,7 +133,7 @@ def _describe(base: Analysis, study: Study, scheme: Bootstrap) -> Overview:
         overview,
         lines=[*overview.lines, line],
         notes=[*overview.notes, *notes],
-        methods=[*overview.methods, Method(method, *references)],
+        methods=[*overview.methods, phrase(Method("{}", *references), method, code="intervals")],
         settings={**overview.settings, **settings},
     )
 
@@ -143,5 +147,11 @@ def _clustered(analysis: Analysis, cluster: object) -> Analysis:
     overview = analysis.overview
     lines = [line for line in overview.lines if "design" not in codes_of(line)]
     settings = {**overview.settings, "cluster": cluster if isinstance(cluster, str) else "array"}
-    overview = replace(overview, lines=[*lines, describe_design(study)], settings=settings)
+    methods = [sentence for sentence in overview.methods if "design" not in codes_of(sentence)]
+    overview = replace(
+        overview,
+        lines=[*lines, describe_design(study)],
+        methods=[*methods, describe_sampling(study.samples[0])],
+        settings=settings,
+    )
     return analysis_of(study, overview, analysis.plan, analysis.reference)

@@ -141,18 +141,18 @@ def _check_selection_metric(plan: Plan, backend: Backend, *, pooled: bool) -> No
     provenances = backend.provenances.values()
     if "fit" in info.needs and all(provenance.n_params is None for provenance in provenances):
         raise InputError(
-            f"best_by={info.key!r} needs maximum-likelihood fits that are scored on their training "
-            "rows. Choose an index for new data, such as 'log_loss'."
+            f"best_by={info.key!r} needs maximum-likelihood fits that are assessed on their "
+            'training data. Choose a measure for test data, such as best_by="log_loss".'
         )
     if not all(provenance.in_sample for provenance in provenances):
         return
     if not (info.penalised and info.kind == "total"):
         raise InputError(
-            f"best_by={info.key!r} needs new data, since on its training rows a larger model is "
-            "bound to gain. Give test=, use validate, or choose an information criterion."
+            f"best_by={info.key!r} needs test data, since training data always favour the larger "
+            "model. Give test=, use fi.validate(), or choose an information criterion."
         )
     if pooled:
         raise InputError(
-            "best_by does not go with imputation on training rows, where the pooled "
-            "likelihood-ratio test orders the models."
+            "best_by= cannot be used with imputation= on training data, where the pooled "
+            "likelihood-ratio test ranks the models."
         )

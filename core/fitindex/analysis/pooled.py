@@ -7,15 +7,17 @@ from functools import partial
 from fitindex.analysis.analysis import Analysis
 from fitindex.analysis.values import Values
 from fitindex.analysis.variance.rubin import Rubin, pooled_values
+from fitindex.methods import RUBIN, combined
 from fitindex.models.imputed import Imputations
 from fitindex.notes import Note
+from fitindex.phrases import phrase
 from fitindex.results.parts import Overview, Remark
 
 POOLED = Note(
     "pooled",
-    "Estimates are pooled by Rubin's rules. Test statistics are means, beside the pooled test. "
-    "Coefficients, effects and predicted risks are pooled too. Other tables and curves are of the "
-    "stacked imputations, so their counts are means.",
+    "Estimates, coefficients, effects and predicted risks are pooled by Rubin's rules. Test "
+    "statistics are means over the imputations, with pooled p-values. Other tables and curves use "
+    "the stacked imputations, so their counts are means.",
 )
 
 
@@ -49,12 +51,14 @@ def _pooled_overview(overviews: Sequence[Overview], imputations: Imputations) ->
     fewest, *_, most = sorted(study.samples[0].n_rows for study in imputations.studies)
     sizes = "these rows" if fewest == most else f"{fewest:,} to {most:,} rows"
     shrinkage = [
-        f'The mean shrinkage factor of "{name}" was {provenance.fit.shrinkage:.3f}'
+        f'The mean shrinkage factor of model "{name}" was {provenance.fit.shrinkage:.3f}'
         for name, provenance in imputations.provenances.items()
         if provenance.fit is not None and provenance.fit.shrinkage is not None
     ]
     head, *lines = first.lines
     lines += [Note("learnt", f"{sentence}.") for sentence in shrinkage]
+    pooling = [combined("Results from {} imputations were pooled by {}", f"{count:,}", RUBIN)]
+    pooling += shrinkage
     groups = {group for overview in overviews for group in overview.groups}
     notes = dict.fromkeys(note for overview in overviews for note in overview.notes)
     return replace(
@@ -62,5 +66,5 @@ def _pooled_overview(overviews: Sequence[Overview], imputations: Imputations) ->
         lines=[head, f"Pooled over {count:,} imputations of {sizes}.", *lines],
         groups=[group for group in imputations.group_labels if group in groups],
         notes=[*notes, Remark(None, POOLED)],
-        methods=[*first.methods, f"Results were pooled over {count:,} imputations", *shrinkage],
+        methods=[*first.methods, *(phrase("{}", text, code="pooled") for text in pooling)],
     )

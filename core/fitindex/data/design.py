@@ -165,8 +165,8 @@ class SamplingDesign:
             return ""
         return Note(
             "few_clusters",
-            f"No intervals or tests, as there are too few {self.unit}s ({self.describe()}). "
-            f"They need at least {self.n_strata + 1}.",
+            f"There are too few {self.unit}s for intervals or tests ({self.describe()}). "
+            f"At least {self.n_strata + 1} are needed.",
         )
 
     @property
@@ -219,7 +219,7 @@ def _refuse_missing(argument: str, levels: Levels | None, rows: Rows) -> None:
         return
     if n_missing := np.count_nonzero(levels.codes[rows] < 0):
         raise InputError(
-            f"{argument} is missing in {counted(n_missing, 'row')}. Fill it in, or drop those."
+            f"{argument} is missing in {counted(n_missing, 'row')}. Fill it in, or drop those rows."
         )
 
 

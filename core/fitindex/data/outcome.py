@@ -13,8 +13,10 @@ from fitindex.data.coding import TRUTH, Coding, by_spelling, find_label, is_bina
 from fitindex.data.column import Levels, sort_key
 from fitindex.errors import InputError, listing
 from fitindex.notes import Note
+from fitindex.phrases import labelled, phrase, series
 
 _MOST_LISTED = 12
+_UNITS_OF_TIME = ("hours", "days", "weeks", "months", "years")
 _OPPOSITE = {"0": "1", "false": "true", "no": "yes", "1": "0", "true": "false", "yes": "no"}
 
 
@@ -78,7 +80,7 @@ class Outcome:
             if width != len(self.classes) or None in self.classes:
                 named_classes = [label for label in self.classes if label is not None]
                 raise InputError(
-                    f"Model {model!r} has {width} columns of probabilities, and the outcome has "
+                    f'Model "{model}" has {width} columns of probabilities, and the outcome has '
                     f"the values {listing(named_classes)}. "
                     "Label the columns: fi.Predictions(values, classes=[...])."
                 )
@@ -91,14 +93,35 @@ class Outcome:
         has_each_class_once = Counter(class_of_column) == Counter(range(len(self.classes)))
         if len(class_of_column) != width or not has_each_class_once:
             raise InputError(
-                f"Model {model!r} has {width} columns for the classes {listing(classes)}, but the "
-                f"outcome's values are {listing(self.classes)}. They are matched by label, so "
-                "recode the outcome, or use fi.Predictions(values, classes=[...])."
+                f'Model "{model}" has {width} columns for the classes {listing(classes)}, but the '
+                f"outcome's values are {listing(self.classes)}. Classes are matched by label, "
+                "so recode the outcome, or use fi.Predictions(values, classes=[...])."
             )
         return sorted(range(width), key=lambda column: class_of_column[column] or 0)
 
+    def in_words(self) -> Note:
+        """The event or the classes inside a sentence, such as "relapse = 1 within 365 days"."""
+        column = labelled(self.name)
+        if self.by_time is not None:
+            status, time, horizon = self.by_time
+            if time.casefold() not in _UNITS_OF_TIME:
+                return phrase("{} = {} by {} = {}", column, status, labelled(time), horizon)
+            unit = time.casefold().removesuffix("s") if horizon == "1" else time.casefold()
+            return phrase("{} = {} within {} {}", column, status, horizon, unit)
+        if self.grouped:
+            return column
+        names = [str(label) for label in self.classes]
+        if len(names) == 2:
+            label = f" ({self.event_label})" if self.event_label else ""
+            return phrase("{} = {}", column, names[1] + label)
+        separator = " < " if self.ordered else ", "
+        if len(names) > _MOST_LISTED:
+            return phrase("{} = {}", column, separator.join([*names[:3], "...", names[-1]]))
+        listed = separator.join(names) if self.ordered else series(names, "or")
+        return phrase("{} = {}", column, listed)
+
     def describe(self) -> str:
-        """Name the event, or list the classes, for the head of a report."""
+        """Name the event, or list the classes, for an equation and for a saved result."""
         if self.by_time is not None:
             status, time, horizon = self.by_time
             text = f"Event: {{column}} = {{status}} by {{time}} = {horizon}"
@@ -134,7 +157,7 @@ class Claim:
 def grouped_outcome(events: str, trials: object, event: object) -> Outcome:
     """The outcome of rows that count `events` out of `trials`."""
     if event is not None:
-        raise InputError("With trials the outcome counts the events, so leave out event.")
+        raise InputError("With trials=, the outcome counts the events, so leave out event=.")
     trials_name = trials if isinstance(trials, str) else "trials"
     return Outcome(f"{events} out of {trials_name}", (0, 1), grouped=True)
 
@@ -178,15 +201,15 @@ def _from_claims(coding: Coding, claims: Sequence[Claim], event: Hashable | None
             advice = f"The limit is {limits.CLASSES:,} classes."
         else:
             advice = (
-                'Recode it to two, or use family="multinomial" or "ordinal" (--family), or '
+                'Recode it to two classes, or use family="multinomial" or family="ordinal", or '
                 "give a column of probabilities for each class."
             )
         raise InputError(
             f"The outcome {name!r} has {len(classes):,} values: {listing(classes)}. {advice} "
-            "If it counts events, give trials."
+            "If the outcome counts events, give trials=."
         )
     if event is not None:
-        raise InputError(f"event is for two classes, and {name!r} has {listing(classes)}.")
+        raise InputError(f"event= applies to two classes, but {name!r} has {listing(classes)}.")
     return _multiclass_outcome(name, classes, coding.column, claims)
 
 
@@ -238,7 +261,7 @@ def _non_event_and_event(
     if event is None and not is_binary(classes):
         raise InputError(
             f"The outcome {name!r} has the values {listing(classes)}. Say which is the event, "
-            f"as in event={classes[-1]!r} (--event {classes[-1]!r})."
+            f"as in event={classes[-1]!r}."
         )
     event_position = find_label(1 if event is None else event, classes)
     if event_position is None:
@@ -281,8 +304,7 @@ def _multiclass_outcome(
         if not all(isinstance(label, int | float) for label in classes):
             raise InputError(
                 f"An ordinal model needs the order of {listing(classes)}, which is never guessed. "
-                "Give it as fi.Formula(..., classes=[lowest, ..., highest]), or "
-                "--classes LOWEST,...,HIGHEST."
+                "Give it as fi.Formula(..., classes=[lowest, ..., highest])."
             )
         order = None
     if order is None:
@@ -309,5 +331,5 @@ def _claimed_order(
         if set(order) != by_spelling(classes).keys():
             raise InputError(f"classes has {listing(order)}, but {name!r} has {listing(classes)}.")
         if order != orders[0]:
-            raise InputError(f"The models disagree on the order: {orders[0]} against {order}.")
+            raise InputError(f"The models order the classes differently: {orders[0]} and {order}.")
     return orders[0] if orders else None

@@ -22,6 +22,7 @@ from fitindex.data.stacked import Stacked
 from fitindex.data.table import DataTable
 from fitindex.errors import InputError, counted
 from fitindex.notes import Note
+from fitindex.phrases import phrase
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,13 +213,15 @@ class Sample:
         )
         return replace(part, design=design), observations
 
-    def describe(self) -> str:
-        """Say how many rows were selected, used and dropped."""
-        source = self.source
-        text = describe_rows(self.n_rows, source.n_selected - self.n_rows, self.dropped)
-        if source.selected is None:
-            return text
-        return Note.of(f"{source.n_selected:,} of {counted(source.n_rows, 'row')} selected:", text)
+    @property
+    def n_dropped(self) -> int:
+        """The number of selected rows that are not usable."""
+        return self.source.n_selected - self.n_rows
+
+    def describe(self, row_noun: str = "row") -> str:
+        """Count the events or classes, the subjects, and the rows that were used and dropped."""
+        size = describe_size(self.outcome, self.class_subjects, self.n_rows, row_noun)
+        return Note.of(size, describe_dropped(self.n_dropped, self.dropped), between="; ")
 
 
 def _select(rows: Rows, positions: Array) -> Array:
@@ -232,13 +235,58 @@ def scaled_to(n_subjects: float, weights: Array) -> Array:
     return scaled
 
 
+def describe_size(outcome: Outcome, class_subjects: Array, n_rows: int, row_noun: str) -> str:
+    """Count the events or classes and the rows, and the subjects if those are not the rows."""
+    n_subjects = class_subjects.sum()
+    rows = counted(n_rows, row_noun)
+    if len(outcome.classes) == 2:
+        contents = counted(class_subjects[1], "event")
+    else:
+        contents = f"{len(outcome.classes):,} classes"
+    if n_subjects == n_rows:
+        return f"{contents} in {rows}"
+    return f"{contents} among {counted(n_subjects, 'subject')} in {rows}"
+
+
 def describe_rows(n_used: int, n_dropped: int, causes: Mapping[str, int]) -> str:
     """Say how many rows were used and dropped, with the number for each cause."""
-    text = f"{counted(n_used, 'row')} used, {n_dropped:,} dropped"
+    used = f"{counted(n_used, 'row')} used"
+    return Note.of(used, describe_dropped(n_dropped, causes), between="; ")
+
+
+def describe_dropped(n_dropped: int, causes: Mapping[str, int]) -> str:
+    """Say how many rows were dropped and why, or nothing if none was."""
     if not n_dropped:
-        return text
-    by_cause = [Note.of(cause, f"{count:,}", between=": ") for cause, count in causes.items()]
-    return Note("", f"{text} ({{causes}})", causes=Note.of(*by_cause, between=", "))
+        return ""
+    if column := only_missing_column(causes):
+        verb = "was" if n_dropped == 1 else "were"
+        return phrase("{} with missing {} {} dropped", counted(n_dropped, "row"), column, verb)
+    return phrase("{} dropped: {}", f"{n_dropped:,}", describe_causes(causes))
+
+
+def describe_causes(causes: Mapping[str, int]) -> Note:
+    """List the causes of dropped rows with their counts, as "missing age 263, fare 1"."""
+    missing = []
+    others = []
+    for cause, count in causes.items():
+        if column := missing_column(cause):
+            missing.append(phrase("{} {}", column, f"{count:,}"))
+        else:
+            others.append(phrase("{} ({})", cause, f"{count:,}"))
+    columns = phrase("missing {}", Note.of(*missing, between=", ")) if missing else ""
+    return Note.of(columns, *others, between="; ")
+
+
+def missing_column(cause: str) -> str:
+    """The column whose missing values are this cause of dropping rows, or "" for another cause."""
+    if isinstance(cause, Note) and cause.code == "missing":
+        return Note("missing", "{column}", **cause.names)
+    return ""
+
+
+def only_missing_column(causes: Mapping[str, int]) -> str:
+    """The column whose missing values are the only cause of dropping rows, or "" if none is."""
+    return missing_column(*causes) if len(causes) == 1 else ""
 
 
 def unlabelled(source: Source, outcome: Outcome, missing: Missing) -> Sample:
@@ -271,7 +319,7 @@ def build_sample(source: Source, outcome: Outcome, missing: Missing) -> Sample:
     is_usable = usable(source, missing)
     dropped = count_dropped(source, missing)
     if is_usable is not None and not is_usable.any():
-        raise InputError(f"No rows are left: {describe_rows(0, source.n_selected, dropped)}.")
+        raise InputError(f"No rows are left: {describe_dropped(source.n_selected, dropped)}.")
     rows: Rows = ALL if is_usable is None else np.flatnonzero(is_usable)
     subjects = None
     if isinstance(source.outcome, Levels):

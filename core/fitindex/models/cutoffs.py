@@ -8,7 +8,7 @@ from typing import TypeAlias
 from fitindex.bundle.bundle import DEFAULT_CUTOFF
 from fitindex.bundle.checks import check_cutoff
 from fitindex.bundle.decision import Decision, cutoff_text
-from fitindex.errors import InputError, listing, unknown
+from fitindex.errors import InputError, in_words, unknown
 from fitindex.links import Link
 from fitindex.models.chosen_cutoff import TARGETS, Cutoff
 
@@ -32,7 +32,7 @@ def resolve_cutoffs(
     requested_by_model = _requested_by_model(requested, links)
     for name, request in requested_by_model.items():
         if name not in links:
-            rules = f"A cutoff can be learnt by youden, or for {', '.join(TARGETS)}."
+            rules = f"A cutoff can be estimated by youden, or for {', '.join(TARGETS)}."
             raise InputError(f"{unknown('model in cutoff', name, links)} {rules}")
         if not isinstance(request, Cutoff):
             check_cutoff(request, points=links[name].points)
@@ -67,9 +67,8 @@ def _requested_by_model(requested: Cutoffs, links: Mapping[str, Link]) -> dict[s
         return dict.fromkeys(with_points, requested)
     if with_points and isinstance(requested, Real) and not 0 <= requested <= 1:
         raise InputError(
-            f"A cutoff of {requested:g} is no probability, and only some models give points. "
-            f"Name the model, as in cutoff={{{with_points[0]!r}: {requested:g}}} "
-            f"(--cutoff {with_points[0]}={requested:g})."
+            f"A cutoff of {requested:g} is not a probability, and only some models give points. "
+            f"Name the model, as in cutoff={{{with_points[0]!r}: {requested:g}}}."
         )
     return dict.fromkeys(with_probabilities, requested)
 
@@ -87,7 +86,7 @@ def describe_cutoffs(
     models_by_text: dict[str, list[str]] = {}
     for name, cutoff in cutoffs.items():
         if name in relearnt:
-            text = f"learnt again in each {relearnt[name]}"
+            text = f"re-estimated in each {relearnt[name]}"
         elif math.isnan(cutoff):
             continue
         else:
@@ -98,14 +97,14 @@ def describe_cutoffs(
     if len(models_by_text) == 1:
         clauses = list(models_by_text)
     else:
-        clauses = [
-            f"{text} for {listing(names, len(names))}" for text, names in models_by_text.items()
-        ]
+        clauses = [f"{text} for {_quoted(names)}" for text, names in models_by_text.items()]
     sentences = f"The cutoff is {'; '.join(clauses)}."
     excluding_ties = [name for name, decision in decisions.items() if decision.excludes_ties]
     if excluding_ties:
-        sentences += (
-            f" For {listing(excluding_ties, len(excluding_ties))}, a probability equal to the "
-            "cutoff is a non-event, as in the classifier's own predictions."
-        )
+        models = "" if len(excluding_ties) == len(cutoffs) else f" for {_quoted(excluding_ties)}"
+        sentences += f" A probability equal to the cutoff is a non-event{models}."
     return sentences
+
+
+def _quoted(models: Iterable[str]) -> str:
+    return in_words(f'"{name}"' for name in models)

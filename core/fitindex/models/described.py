@@ -1,130 +1,154 @@
 """The sample and the models, in the words of a Methods section."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from fitindex.bundle.fit import RegressionFit
 from fitindex.data.outcome import Outcome
-from fitindex.data.sample import Sample
-from fitindex.errors import counted, plain
+from fitindex.data.sample import Sample, missing_column, only_missing_column
+from fitindex.errors import counted
 from fitindex.methods import Method, references_of
-from fitindex.models.censoring_text import describe_weights, source_of_weights
+from fitindex.models.censoring_text import describe_censoring
+from fitindex.models.regression_text import describe_regressions
+from fitindex.models.request import Request
 from fitindex.models.scored import Scored
 from fitindex.models.study import Study
 from fitindex.models.wrapped import WrappedFit
 from fitindex.notes import Note
+from fitindex.phrases import labelled, models_named, phrase, sentence_case, spelt_out
 
-_MOST_MODELS_DESCRIBED = 8
-_WEIGHTS_AS_DESIGN = "Tests of coefficients treat the censoring weights as known sampling weights"
-_COMPETING = (
-    "A competing event came first for {}. We counted them as not having the event, so risks are "
-    "cumulative incidences"
-)
-_SPLINE = Method(
-    "Here rcs is a restricted cubic spline, with the knots that are listed, or with that many at "
-    "evenly spaced quantiles",
-    "Harrell (2015)",
-)
-_FAMILY_WORDS = {
-    "binomial": "binary",
-    "ordinal": "cumulative ordinal",
-    "multinomial": "multinomial",
-}
+_KNOWN_WEIGHTS = "Tests of coefficients treated the censoring weights as known sampling weights"
 
 
-class _EndpointCounts(NamedTuple):
-    """The subjects by how their follow-up ended, in the order of the endpoints' codes."""
-
-    events: float
-    competing: float
-    censored: float
-    followed: float
-
-
-def describe_methods(
-    study: Study, *, validated: bool = False, learnt: Sequence[str] = ()
-) -> list[str]:
-    """Write the Methods sentences on the outcome, the sample and the models.
+def describe_methods(study: Study, request: Request, learnt: Sequence[str] = ()) -> list[str]:
+    """Write the Methods sentences on the outcome, the data, the models and the design.
 
     The sentences have no full stops, since citations may yet be added. `learnt` holds those from
     `describe_learnt`.
     """
-    sentences = [describe_outcome(study.outcome)]
-    sentences += _describe_samples(study)
-    sentences += _describe_models(study)
-    sentences += learnt
     in_sample = [name for name, scored in study.scored.items() if scored.provenance.in_sample]
-    if in_sample and not validated:
-        if len(in_sample) == len(study.scored):
-            models = "each model"
-        else:
-            models = ", ".join(f'"{name}"' for name in in_sample)
-        sentences.append(
-            f"The values of {models} are apparent ones, from the rows that it was fitted on"
-        )
-    return sentences
-
-
-def _describe_samples(study: Study) -> list[str]:
-    """Describe the training and test rows, the sampling design, follow-up and subgroups."""
-    sentences = []
-    trained = [study.scored[name] for name in study.training]
-    if any(_base_fit(scored) and scored.model.text for scored in trained):
-        training_sample = next(iter(study.training.values()))
-        sentences.append(f"Regressions were fitted on {_describe_size(training_sample)}")
-    sample = study.samples[0]
-    if len(study.samples) > 1:
-        sentences.append("Each model was assessed on the rows that were complete for it")
+    sentences = [describe_outcome(study.outcome)]
+    if isinstance(request.where, str):
+        sentences.append(f"The analysis was restricted to the rows where {request.where}")
+    models = [*_describe_models(study, request), *learnt]
+    assessed = {name: scored.sample for name, scored in study.scored.items()}
+    if study.training:
+        shows_training = study.by is not None and study.by.training
+        test_data = "The training and test data together" if shows_training else "The test data"
+        sentences += _describe_data("The training data", study.training)
+        sentences += [*models, *_describe_data(test_data, assessed)]
     else:
-        sentences.append(f"The models were assessed on {_describe_size(sample)}")
-    if sample.design.complex:
-        weights = "" if sample.design.weights is None else " and for sampling weights"
-        sentences.append(f"We allowed for the sampling of {sample.design.describe()}{weights}")
-    endpoints = _count_endpoints(sample)
-    sentences += _describe_censoring(study)
-    if endpoints.competing:
-        sentences.append(_COMPETING.format(counted(endpoints.competing, "subject")))
-    if study.by is not None:
-        sentences.append(Note("", "Results are given by {column}", column=study.by.name))
+        data = "The data" if in_sample or request.refitting else "The test data"
+        sentences += [*_describe_data(data, assessed), *models]
+    if in_sample and not request.refitting:
+        whose = "" if len(in_sample) == len(study.scored) else f" of {models_named(in_sample)}"
+        sentences.append(
+            f"We report the apparent performance{whose} in the training data, which is optimistic"
+        )
+    return sentences + _describe_design(study)
+
+
+def models_by_sample(samples: Mapping[str, Sample]) -> dict[Sample, list[str]]:
+    """Group the models' names by the sample that they share."""
+    names: dict[Sample, list[str]] = {}
+    for name, sample in samples.items():
+        names.setdefault(sample, []).append(name)
+    return names
+
+
+def _describe_data(data: str, samples: Mapping[str, Sample]) -> list[str]:
+    """Give the size and the exclusions of each distinct sample, which is called `data`."""
+    names_by_sample = models_by_sample(samples)
+    sentences: list[str] = []
+    for sample, names in names_by_sample.items():
+        whose = f" for {models_named(names)}" if len(names_by_sample) > 1 else ""
+        size = counted(sample.n_subjects, "subject")
+        if len(sample.outcome.classes) == 2:
+            size += f" with {counted(sample.class_subjects[1], 'event')}"
+        exclusions = describe_exclusions(sample.n_dropped, sample.dropped)
+        sentences.append(phrase("{} comprised {}, {}", data + whose, size, exclusions))
     return sentences
 
 
-def _describe_censoring(study: Study) -> list[str]:
-    """Describe the censoring weights of the rows that were assessed, and of any training set."""
-    sentences = []
+def describe_exclusions(n_dropped: int, causes: Mapping[str, int]) -> str:
+    """Write the end of a sentence on a sample's size: the rows that were excluded, and why."""
+    if not n_dropped:
+        return "and none was excluded for missing data"
+    start = f"after we excluded {counted(n_dropped, 'row')}"
+    if column := only_missing_column(causes):
+        return phrase("{} with missing {}", start, column)
+    counts = []
+    for cause, count in causes.items():
+        column = missing_column(cause)
+        reason = phrase("missing {}", column) if column else cause
+        counts.append(phrase("{}: {}", reason, f"{count:,}"))
+    return phrase("{} ({})", start, Note.of(*counts, between="; "))
+
+
+def describe_sampling(sample: Sample) -> str:
+    """Write the Methods sentence on clusters, strata and sampling weights."""
+    design = sample.design
+    features = []
+    if design.clusters is not None or design.strata is not None:
+        features.append(f"the sampling design ({design.describe()})")
+    if design.weights is not None:
+        features.append("the sampling weights")
+    return Note("design", f"The analysis accounted for {' and '.join(features)}")
+
+
+def _describe_design(study: Study) -> list[str]:
+    """Describe the sampling design, any censoring, and any subgroups."""
     sample = study.samples[0]
-    if sample.design.censored:
-        subjects = counted(_count_endpoints(sample).censored, "subject")
-        sentences.append(f"Follow-up ended before the horizon for {subjects}")
-        rows = "the assessment" if study.training else "the assessment and in any fit"
-        sentences += describe_weights(sample, rows)
-    training_sample = next(iter(study.training.values()), None)
-    if training_sample is not None and training_sample.design.censored:
-        sentences += describe_weights(training_sample, "the training set")
+    sentences = [describe_sampling(sample)] if sample.design.complex else []
+    censoring = describe_censoring(study)
     has_weighted_fit = any(
         _base_fit(scored) and study.training.get(name, scored.sample).design.censored
         for name, scored in study.scored.items()
     )
     if has_weighted_fit:
-        sentences.append(_WEIGHTS_AS_DESIGN)
-    return list(dict.fromkeys(sentences))  # What holds for both sets of rows is said once.
-
-
-def _describe_models(study: Study) -> list[str]:
-    """Give a sentence to each of the first few models, and explain splines if any has one."""
-    sentences = []
-    for name, scored in list(study.scored.items())[:_MOST_MODELS_DESCRIBED]:
-        weighted = study.training.get(name, scored.sample).uncensored.sampling is not None
-        sentences.append(_describe_model(name, scored, weighted))
-    n_undescribed = len(study.scored) - _MOST_MODELS_DESCRIBED
-    if n_undescribed > 0:
-        sentences.append(f"The report lists the other {counted(n_undescribed, 'model')}")
-    fits = [_base_fit(scored) for scored in study.scored.values()]
-    if any(fit is not None and fit.predictor.nonlinear for fit in fits):
-        sentences.append(_SPLINE)
+        censoring.append(_KNOWN_WEIGHTS)
+    sentences += [phrase("{}", sentence, code="censoring") for sentence in censoring]
+    if study.by is not None:
+        sentences.append(phrase("Results are reported by {}", labelled(study.by.name)))
     return sentences
+
+
+def _describe_models(study: Study, request: Request) -> list[str]:
+    """Give a sentence to each kind of model, and list the predictors of the regressions."""
+    fits_by_estimation: dict[str, dict[str, RegressionFit]] = {}
+    equations = []
+    scorecards = []
+    others = []
+    for name, scored in study.scored.items():
+        fit = _base_fit(scored)
+        if fit is not None and fit.n_params:
+            estimation = _estimation(fit, scored, study.training.get(name, scored.sample))
+            fits_by_estimation.setdefault(estimation, {})[name] = fit
+        elif scored.model.text:
+            ending = "" if scored.model.text == name else f": {scored.model.text}"
+            equations.append(f'Model "{name}" was an equation with given coefficients{ending}')
+        elif _gives_points(scored):
+            scorecards.append(name)
+        else:
+            others.append(name)
+    sentences = describe_regressions(fits_by_estimation, pooled=request.imputation is not None)
+    sentences += equations
+    if scorecards:
+        kind = "was a points score" if len(scorecards) == 1 else "were points scores"
+        sentences.append(f"{sentence_case(models_named(scorecards))} {kind}")
+    if others:
+        sentences.append(f"We evaluated the predictions of {models_named(others)}")
+    return sentences
+
+
+def _estimation(fit: RegressionFit, scored: Scored, training: Sample) -> str:
+    """Name the way in which a regression was fitted, to follow "by"."""
+    if fit.penalty:
+        return Method("Firth's penalised likelihood", "Firth (1993)")
+    is_weighted = training.uncensored.sampling is not None
+    estimation = "weighted maximum likelihood" if is_weighted else "maximum likelihood"
+    if scored.fitted.candidates:
+        estimation += ", after stepwise selection by likelihood-ratio tests"
+    return estimation
 
 
 def describe_learnt(study: Study, relearnt_in: str) -> list[str]:
@@ -141,10 +165,10 @@ def describe_learnt(study: Study, relearnt_in: str) -> list[str]:
             design_based = fit.design_based and not design.why_no_inference
             sentences.append(_describe_shrinkage(name, fit, relearnt_in, design_based))
         if filling := scored.fitted.imputed(scored.sample):
-            text = f'Missing predictors of "{name}" were filled from its training rows'
+            text = f'Missing predictors of model "{name}" were imputed from the training data'
             text += f", by {filling}"
             if relearnt_in:
-                text += f". That was learnt afresh in each {relearnt_in}"
+                text += f". The imputation was repeated in each {relearnt_in}"
             sentences.append(text)
         if isinstance(scored.fitted, WrappedFit):
             sentences += _describe_steps(name, scored.fitted, name in study.training, relearnt_in)
@@ -155,17 +179,17 @@ def _describe_steps(
     name: str, fitted: WrappedFit, has_training_set: bool, relearnt_in: str
 ) -> list[str]:
     """Give a sentence to a model's recalibration, and one to its learnt cutoff."""
-    rows = "the training set" if has_training_set else "the rows that it was scored on"
+    data = "the training data" if has_training_set else "the data used to assess it"
     sentences: list[str] = []
     for step in fitted.fitted_steps:
         if relearnt_in == "resample":
-            ending = "afresh in each resample"
+            ending = "separately in each resample"
         elif relearnt_in:
-            ending = f"on {rows}, afresh in each {relearnt_in}"
+            ending = f"on {data}, separately in each {relearnt_in}"
         else:
             subjects = counted(fitted.sample.n_subjects, "subject")
-            ending = f"on {rows} ({subjects}), which gave {step.estimate}"
-        text = f'The model "{name}" {step.method}, {ending}'
+            ending = f"on {data} ({subjects}), which gave {step.estimate}"
+        text = f'Model "{name}" {step.method}, {ending}'
         sentences.append(Method(text, *references_of(step.method)))
     return sentences
 
@@ -178,10 +202,10 @@ def _describe_shrinkage(name: str, fit: RegressionFit, relearnt_in: str, design_
     statistic = "likelihood-ratio statistic"
     if design_based:
         statistic = f"design-based (Rao-Scott) {statistic}"
-    afresh = f". The factor was learnt afresh in each {relearnt_in}" if relearnt_in else ""
+    repeated = f". The factor was re-estimated in each {relearnt_in}" if relearnt_in else ""
     return Method(
-        f'The slopes of "{name}" were multiplied by {factor}, which is (G - df) / G for its '
-        f"{statistic} G, and its intercept was fitted again{afresh}",
+        f'The coefficients of model "{name}" were multiplied by {factor}, which is (G - df) / G '
+        f"for its {statistic} G, and its intercept was re-estimated{repeated}",
         "van Houwelingen and le Cessie (1990)",
     )
 
@@ -199,80 +223,11 @@ def _gives_points(scored: Scored) -> bool:
     return link.points
 
 
-def _count_endpoints(sample: Sample) -> _EndpointCounts:
-    """Count the subjects at each endpoint. All are 0 if the outcome has no time."""
-    times = sample.source.times
-    if times is None:
-        return _EndpointCounts(0, 0, 0, 0)
-    return _EndpointCounts(*np.bincount(times.endpoint[sample.rows], sample.subjects, 4))
-
-
-def describe_follow_up(sample: Sample) -> str:
-    """Write a line on what became of the subjects, or nothing if the outcome has no time."""
-    if sample.source.times is None:
-        return ""
-    events, competing, censored, followed = _count_endpoints(sample)
-    text = f"By the horizon {events:,.0f} had the event, "
-    if competing:
-        text += f"{competing:,.0f} a competing event, "
-    text += f"{followed:,.0f} were still followed, and {censored:,.0f} were censored"
-    if censored:
-        text += (
-            f" ({censored / sample.n_subjects:.0%}). Inverse probability of censoring weights come "
-            f"from {source_of_weights(sample)}"
-        )
-    return Note("censoring", f"{text}.")
-
-
 def describe_outcome(outcome: Outcome) -> str:
     """Write the Methods sentence on the outcome and its event."""
-    names: dict[str, str] = {"column": str(outcome.name)}
-    if outcome.by_time is not None:
-        status, time, horizon = outcome.by_time
-        text = f"The outcome was the event {{column}} = {{status}} by {{time}} = {horizon}"
-        names |= {"status": Note.of(status), "time": time}
-    elif outcome.grouped:
-        text = "The outcome was the number of events, {column}, out of each row's trials"
-    elif len(outcome.classes) == 2:
-        text = "The outcome was {column}, and the event was {event}"
-        names["event"] = Note.of(str(outcome.event_label or plain(outcome.classes[1])))
-    else:
-        classes = "ordered classes" if outcome.ordered else "classes"
-        text = f"The outcome was {{column}}, with {len(outcome.classes):,} {classes}"
-    return Note("", text, **names)
-
-
-def _describe_size(sample: Sample) -> str:
-    """Give a sample's subjects, its events if there are two classes, and the rows left out."""
-    text = counted(sample.n_subjects, "subject")
-    class_subjects = sample.class_subjects
-    if len(class_subjects) == 2:
-        text += f" with {counted(class_subjects[1], 'event')}"
-    n_dropped = sample.source.n_selected - sample.n_rows
-    if n_dropped:
-        text += f", after leaving out {counted(n_dropped, 'row')} that lacked a value"
-    return text
-
-
-def _describe_model(name: str, scored: Scored, weighted: bool) -> str:
-    """Say what kind of model this is and, for a regression, how it was fitted."""
-    start = f'The model "{name}" was'
-    fit = _base_fit(scored)
-    formula = scored.model.text
-    ending = f": {formula}" if formula and formula != name else ""
-    if fit is None or not fit.n_params:
-        if formula:
-            return f"{start} an equation with given coefficients{ending}"
-        if _gives_points(scored):
-            return f"{start} a score in points"
-        return f"{start} fitted elsewhere"
-    regression = (
-        f"{start} a {_FAMILY_WORDS[fit.family]} regression with the {fit.link.name} link "
-        f"and {counted(fit.n_params, 'parameter')}"
-    )
-    if fit.penalty:
-        return Method(f"{regression}, fitted with Firth's penalty{ending}", "Firth (1993)")
-    estimation = "weighted maximum likelihood" if weighted else "maximum likelihood"
-    if scored.fitted.candidates:
-        estimation += " after a stepwise search by likelihood-ratio tests"
-    return f"{regression}, fitted by {estimation}{ending}"
+    if outcome.grouped:
+        return phrase("The outcome was the number of events ({})", outcome.in_words())
+    if len(outcome.classes) == 2:
+        return phrase("We modelled the probability that {}", outcome.in_words())
+    classes = f"{spelt_out(len(outcome.classes))} {'ordered ' if outcome.ordered else ''}classes"
+    return phrase("The outcome had {} ({})", classes, outcome.in_words())

@@ -7,31 +7,33 @@ from typing import Any, Literal
 from fitindex.bundle.bundle import Bundle
 from fitindex.caveats import SELECTED, caveats_in
 from fitindex.data.outcome import Outcome
-from fitindex.data.sample import Sample
+from fitindex.data.sample import Sample, describe_dropped
 from fitindex.data.source import Source, lacking
 from fitindex.data.table import DataTable
 from fitindex.engine.plugin import versions
-from fitindex.errors import Undefined, listing, plain
+from fitindex.errors import Undefined, counted, listing, plain
 from fitindex.links import Link
 from fitindex.models.baseline import PLAIN_BASELINE
-from fitindex.models.censoring_text import source_of_weights
+from fitindex.models.censoring_text import describe_follow_up
 from fitindex.models.cutoffs import describe_cutoffs, rules_of
-from fitindex.models.described import describe_follow_up, describe_learnt, describe_methods
+from fitindex.models.described import describe_learnt, describe_methods, models_by_sample
 from fitindex.models.request import Request
 from fitindex.models.study import Study
 from fitindex.notes import Note
+from fitindex.phrases import models_named, phrase, sentence_case
 from fitindex.results.parts import Overview, Remark
 
 LOOKS_FITTED = Note(
     "looks_fitted",
-    "The predictions look fitted to these rows (calibration slope 1, intercept 0), but the "
-    "intervals and tests assume new data.",
-    "If they were fitted here, say so with fi.Predictions(..., n_params=K), or --n-params K.",
+    "The predictions appear to have been fitted to these data (calibration slope 1, intercept 0), "
+    "but the intervals and tests assume test data.",
+    "If these are the training data, say so with fi.Predictions(..., n_params=K).",
 )
 _TRAINING_SHOWN = (
-    "The test set includes the training rows, as {}. Their values are optimistic, and the verdict "
-    "leaves them out."
+    "The training data are shown as {}. Performance there is optimistic, and is left out of the "
+    "verdict."
 )
+_OPTIMISTIC = "Training data: performance is optimistic."
 _SETTINGS_ALWAYS_RECORDED = (
     "trials",
     "weights",
@@ -42,11 +44,14 @@ _SETTINGS_ALWAYS_RECORDED = (
 )
 _SETTINGS_RECORDED_IF_GIVEN = ("fold", "where", "time", "horizon", "censored")
 _OWN_ROWS = Note(
-    "own_rows", "Scored on its own training rows, so it looks better than it is beside the others."
+    "own_rows",
+    "The model was assessed on its training data, so its performance is optimistic compared with "
+    "the others.",
 )
 _OTHER_ROWS = Note(
     "different_rows",
-    "The models use different rows, so none is marked best, and totals such as AIC do not compare.",
+    "The models use different rows, so they are not ranked, and totals such as the AIC are not "
+    "comparable.",
 )
 
 
@@ -60,16 +65,15 @@ def describe_study(study: Study, request: Request) -> Overview:
         in_sample = [name for name, scored in study.scored.items() if scored.provenance.in_sample]
     relearnt_in = _relearnt_in(request)
     learnt = describe_learnt(study, relearnt_in)
-    selection = []
-    if isinstance(request.where, str):
-        selection.append(f"Only the rows where {request.where} were analysed")
     all_samples = (*study.training.values(), *study.samples)
     sources = list(dict.fromkeys(sample.source for sample in all_samples))
 
-    lines = _sample_lines(study)
-    lines += [f"{sentence}." for sentence in selection]
-    lines += _provenance_lines(study, request, in_sample)
-    lines += [Note("learnt", f"{sentence}.") for sentence in learnt]
+    lines = _sample_lines(study, _row_noun(study, request, in_sample))
+    if request.where is not None:
+        lines.append(_selection_line(study, request))
+    if in_sample and len(in_sample) == len(study.scored) and not study.training:
+        lines.append(_optimism_line(study, request))  # Otherwise `_model_remarks` names them.
+    lines += [phrase("{}.", sentence, code="learnt") for sentence in learnt]
     if design := describe_design(study):
         lines.append(design)
     if study.by is not None and study.by.training:
@@ -107,7 +111,7 @@ def describe_study(study: Study, request: Request) -> Overview:
         level=study.settings.level,
         settings=outcome_settings(study.outcome) | {"fingerprint": study.fingerprint()} | arguments,
         cutoff_text=cutoff_text if len(study.outcome.classes) == 2 else "",
-        methods=[*selection, *describe_methods(study, validated=request.refitting, learnt=learnt)],
+        methods=describe_methods(study, request, learnt),
         labels=_labels_of_sources(sources),
         terms=_merged_terms(study),
         versions=versions(study.adapters),
@@ -121,35 +125,74 @@ def _relearnt_in(request: Request) -> str:
     return "" if request.imputation is None else "imputation"
 
 
-def _sample_lines(study: Study) -> list[str]:
-    """Write the lines on the event, the rows that were used, and any follow-up."""
-    event = study.outcome.describe()
-    rows = _describe_rows({name: scored.sample for name, scored in study.scored.items()})
-    if study.training:
-        rows = Note.of("Test set:", rows)
-    lines: list[str] = [Note.of(event, rows, between=". ")]
-    if study.training:
-        lines.append(Note.of("Training set:", _describe_rows(study.training)))
-    if follow_up := describe_follow_up(study.samples[0]):
+def _row_noun(study: Study, request: Request, in_sample: Sequence[str]) -> str:
+    """Call the rows that were assessed test rows, if they are new to every model."""
+    shows_training = study.by is not None and study.by.training
+    return "row" if request.refitting or in_sample or shows_training else "test row"
+
+
+def outcome_line(outcome: Outcome, rows: str) -> Note:
+    """Write the first line of a report: the outcome, with a count of its `rows` if there is one."""
+    event = phrase("{}", outcome.in_words(), code="event" if len(outcome.classes) == 2 else "")
+    return phrase("Outcome: {} ({}).", event, rows) if rows else phrase("Outcome: {}.", event)
+
+
+def _sample_lines(study: Study, row_noun: str) -> list[str]:
+    """Write the lines on the outcome, the rows that were used, and any follow-up."""
+    assessed = models_by_sample({name: scored.sample for name, scored in study.scored.items()})
+    if len(assessed) == 1:
+        lines: list[str] = [outcome_line(study.outcome, study.samples[0].describe(row_noun))]
+    else:
+        lines = [outcome_line(study.outcome, "")]
+        for sample, names in assessed.items():
+            models = sentence_case(models_named(names))
+            lines.append(phrase("{}: {}.", models, sample.describe(row_noun)))
+    for sample, names in models_by_sample(study.training).items():
+        models = sentence_case(models_named(names))
+        if len(names) == len(study.scored):
+            models = "The model" if len(names) == 1 else "The models"
+        verb = "was" if len(names) == 1 else "were"
+        rows = counted(sample.n_rows, "training row")
+        if counts := _training_counts(sample):
+            rows = phrase("{} ({})", rows, counts)
+        lines.append(phrase("{} {} fitted on {}.", models, verb, rows))
+    if follow_up := describe_follow_up(study):
         lines.append(follow_up)
-    training_sample = next(iter(study.training.values()), None)
-    if training_sample is not None and training_sample.design.censored:
-        text = (
-            f"The training set's censoring weights come from {source_of_weights(training_sample)}."
-        )
-        lines.append(Note("censoring", text))
     return lines
 
 
-def _provenance_lines(study: Study, request: Request, in_sample: Sequence[str]) -> list[str]:
-    """Say that all the models are in-sample, or that none is, unless that is already plain."""
-    if study.training or request.refitting:
-        return []
-    if not in_sample:
-        return ["Scored as predictions for new data."]
-    if len(in_sample) == len(study.scored):
-        return ["Scored on the rows that the models were fitted on."]
-    return []  # `_model_remarks` names the models that are in-sample.
+def _training_counts(sample: Sample) -> str:
+    """Count the subjects, the events and the dropped rows of the training data."""
+    counts = []
+    if sample.n_subjects != sample.n_rows:
+        counts.append(counted(sample.n_subjects, "subject"))
+    if len(sample.outcome.classes) == 2:
+        counts.append(counted(sample.class_subjects[1], "event"))
+    dropped = describe_dropped(sample.n_dropped, sample.dropped)
+    return Note.of(", ".join(counts), dropped, between="; ")
+
+
+def _selection_line(study: Study, request: Request) -> str:
+    """Say how many rows `where` selected, and by what condition if that was given as text."""
+    source = study.samples[0].source
+    sources = {"row": source}
+    training = next(iter(study.training.values()), None)
+    if training is not None and training.source is not source:
+        sources = {"test row": source, "training row": training.source}
+    shares = [
+        f"{source.n_selected:,} of {counted(source.n_rows, noun)}"
+        for noun, source in sources.items()
+    ]
+    condition = f", where {request.where}" if isinstance(request.where, str) else ""
+    return f"Selected: {' and '.join(shares)}{condition}."
+
+
+def _optimism_line(study: Study, request: Request) -> Note:
+    """Say that the models are assessed on their training data, and what else would be possible."""
+    can_refit = all(scored.model.can_refit for scored in study.scored.values())
+    if can_refit and request.imputation is None:
+        return Note("", _OPTIMISTIC, "To estimate it for new data, use fi.validate().")
+    return Note("", _OPTIMISTIC)
 
 
 def _model_remarks(study: Study, request: Request, in_sample: Sequence[str]) -> list[Remark]:
@@ -273,20 +316,6 @@ def describe_settings(
         if argument is not None or name in _SETTINGS_ALWAYS_RECORDED:
             settings[name] = argument if isinstance(argument, str | Real | None) else "array"
     return settings
-
-
-def _describe_rows(samples: Mapping[str, Sample]) -> str:
-    """Count the rows used and dropped. If the samples differ, each follows its models' names."""
-    models_by_sample: dict[Sample, list[str]] = {}
-    for name, sample in samples.items():
-        models_by_sample.setdefault(sample, []).append(name)
-    pieces: list[str] = []
-    for sample, names in models_by_sample.items():
-        sentence = Note("", "{rows}.", rows=Note.of(sample.describe()))
-        if len(models_by_sample) == 1:
-            return sentence
-        pieces += [f"{', '.join(names)}:", sentence]
-    return Note.of(*pieces)
 
 
 def looks_fitted(bundle: Bundle) -> bool:

@@ -29,11 +29,12 @@ from fitindex.resampling.scheme import (
 )
 from fitindex.resampling.workers import Progress
 
-BIAS_CORRECTED = Method("bias-corrected bootstrap percentiles", "Efron and Tibshirani (1993)")
-BOOTSTRAP_T = Method(
-    "the bootstrap's standard error, with t on the design's df", "Rao and Wu (1988)"
+BIAS_CORRECTED = Method("the bias-corrected percentile bootstrap", "Efron and Tibshirani (1993)")
+BOOTSTRAP_T = Method("design-based bootstrap standard errors", "Rao and Wu (1988)")
+WIDENED = Method(
+    "bootstrap standard errors with a margin of four times the bootstrap bias (fitindex's own "
+    "method)"
 )
-WIDENED = Method("fitindex's own bootstrap t interval, widened by four times the bootstrap's bias")
 
 # The least that a subsample holds. benchmarks/subsample.py shows that these keep the coverage.
 _FEWEST_SUBJECTS = 10_000

@@ -52,26 +52,26 @@ from fitindex.resampling.workers import Progress
 
 POOLED_RANKING = Note(
     "small_folds",
-    "The folds are too small to rank subjects within them, so their predictions were pooled. That "
-    "tends to understate how well a model ranks.",
+    "The folds are too small to rank subjects within them, so their predictions were pooled. "
+    "Pooling tends to understate discrimination.",
     "Use fewer folds.",
 )
-CORRECTED_T = Method("Nadeau and Bengio's corrected t over the folds", "Nadeau and Bengio (2003)")
-CENTRES_T = Method("the unweighted t over the held-out clusters")
+CORRECTED_T = Method("the corrected resampled t method", "Nadeau and Bengio (2003)")
+CENTRES_T = Method("the unweighted t method across held-out clusters")
 _POOLING_METHODS = {
     pooled_calls: Method(
-        "Indices at a cutoff were computed from the pooled classifications, with each fold at its "
+        "Classification measures were computed from the pooled classifications, each fold at its "
         "own cutoff",
         "Forman and Scholz (2010)",
     ),
     pooled_ranks: Method(
-        "Ranking indices that are not means were computed from the pooled within-fold percentile "
-        "ranks, which is fitindex's own method"
+        "Measures of discrimination that cannot be averaged over folds were computed from the "
+        "pooled within-fold percentile ranks (fitindex's own method)"
     ),
     pooled_category_ranks: Method(
-        "For a model with few distinct predictions, ranking indices that are not means were "
-        "computed from the pooled within-fold ranks of its categories, which is fitindex's own "
-        "method"
+        "For a model with few distinct predictions, measures of discrimination that cannot be "
+        "averaged over folds were computed from the pooled within-fold ranks of its categories "
+        "(fitindex's own method)"
     ),
 }
 

@@ -23,12 +23,18 @@ class Split(NamedTuple):
     held_out: Array
 
 
+_HEADING = "Cross-validation (CV):"
+
+
 class Folds(Protocol):
     """A numbered sequence of splits of one sample."""
 
     count: int
     """The number of splits, over all the rounds."""
     description: str
+    """The name of the method inside a sentence."""
+    heading: str
+    """The line that states the method above a report's matrix."""
     by_centre: bool
     """Whether each fold is one cluster."""
     holds_out_all: bool
@@ -54,12 +60,14 @@ class RandomFolds:
         self.subjects = _subject_counts(sample)
         if folds > design.n_units:
             raise InputError(
-                f"{folds:,} folds need as many subjects, and there are {design.n_units:,}."
+                f"{folds:,} folds need at least as many {design.unit}s, but there are "
+                f"{design.n_units:,}."
             )
         # This is the limit of NumPy's multivariate hypergeometric draws.
         if design.clusters is None and design.n_units >= 10**9:
             raise InputError(
-                "Folds can be dealt from under 1,000,000,000 subjects. Use a test set."
+                "Cross-validation is limited to fewer than 1,000,000,000 subjects. "
+                "Use fi.compare() with test=."
             )
         self.n_folds = folds
         self.seed = seed
@@ -70,10 +78,11 @@ class RandomFolds:
             _, self.units = np.unique(design.clusters, return_inverse=True)
         elif sample.subjects is None:
             self.units = np.arange(len(sample.y))
-        by_cluster = "" if design.clusters is None else ", by cluster"
-        self.description = (
-            f"{folds}-fold cross-validation, {counted(repeats, 'round')}{by_cluster} (seed {seed})"
-        )
+        details = "" if design.clusters is None else " by cluster"
+        if repeats > 1:
+            details += f", repeated {repeats:,} times"
+        self.description = f"{folds}-fold cross-validation{details} (seed {seed})"
+        self.heading = f"{_HEADING} {folds} folds{details} (seed {seed})."
         self._latest_round: dict[int, Array] = {}
 
     def split(self, number: int) -> Split:
@@ -138,6 +147,7 @@ class EachLabel:
         self.count = len(self.distinct_codes)
         self.by_centre = sample.design.clusters is not None and sample.design.n_units == self.count
         self.description = f"cross-validation, with each of {self.count} clusters held out in turn"
+        self.heading = f"{_HEADING} each of {self.count} clusters was held out in turn."
 
     @classmethod
     def of_clusters(cls, sample: Sample) -> "EachLabel":
@@ -165,7 +175,8 @@ class EachLabel:
                     "A cluster has rows in several folds, so a model could score well by "
                     "recognising it. Make the predictions again, with folds that keep each whole."
                 )
-        folds.description = f"cross-validation, in the {folds.count:,} folds that were given"
+        folds.description = f"cross-validation in {folds.count:,} predefined folds"
+        folds.heading = f"{_HEADING} {folds.count:,} predefined folds."
         return folds
 
     def split(self, number: int) -> Split:
@@ -191,11 +202,12 @@ class GivenFolds:
 
     def __init__(self, sample: Sample, cv: Any) -> None:
         is_splitter = hasattr(cv, "split")
-        name = type(cv).__name__ if is_splitter else "given splits"
+        name = type(cv).__name__ if is_splitter else "predefined splits"
         self.rows = sample.rows
         self.n_rows = sample.source.n_rows
         self.subjects = _subject_counts(sample)
-        self.description = f"cross-validation, with {name}"
+        self.description = f"cross-validation with {name}"
+        self.heading = f"{_HEADING} {name}."
         if isinstance(cv, str) or not (is_splitter or isinstance(cv, Iterable)):
             raise InputError(
                 f"cv must be a scikit-learn splitter, such as TimeSeriesSplit(5), not {cv!r}."
@@ -206,10 +218,10 @@ class GivenFolds:
             hint = " Name the groups with cluster=." if "groups" in str(error) else ""
             raise InputError(f"cv could not split the rows. {describe(error)}{hint}") from error
         if any((split.training & split.held_out).any() for split in splits):
-            raise InputError("cv holds out rows that it also fits on.")
+            raise InputError("cv puts some rows in both the training and the test data of a split.")
         self._splits = [split for split in splits if split.training.any() and split.held_out.any()]
         if not self._splits:
-            raise InputError("cv gives no split with rows on both sides.")
+            raise InputError("cv gives no split that has both training and test rows.")
         self.count = len(self._splits)
         ever_held_out = np.bitwise_or.reduce([split.held_out for split in self._splits])
         self.holds_out_all = bool(self._unpack(ever_held_out).all())
@@ -249,7 +261,7 @@ class GivenFolds:
             held_out_clusters = clusters[self._unpack(split.held_out) > 0]
             if np.isin(held_out_clusters, training_clusters).any():
                 raise InputError(
-                    f"cv ({name}) holds out rows of a cluster that it also fits on, so a model "
+                    f"cv ({name}) splits a cluster between training and test data, so a model "
                     "could score well by recognising the cluster. With cluster=, leave out cv, or "
                     "give a splitter that keeps groups whole, such as GroupKFold."
                 )

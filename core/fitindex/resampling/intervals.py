@@ -9,16 +9,16 @@ from scipy import special
 from fitindex.caveats import with_caveats
 from fitindex.engine.info import IndexInfo
 from fitindex.engine.result import Result
-from fitindex.methods import combined
+from fitindex.methods import ON_SCALE, WITH_TEST, combined
 from fitindex.notes import Note
 
 Interval = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 INFLATED = Note(
     "noise_inflated",
-    "No interval: noise raises this index, and only the bootstrap allows for that.",
+    "No interval: the measure is biased upwards, and only the bootstrap corrects for that.",
 )
-_CONSTANT = Note("no_variance", "No interval, as it does not vary here.")
+_CONSTANT = Note("no_variance", "No interval: the estimated standard error is zero.")
 
 
 class Uncertainty(NamedTuple):
@@ -146,7 +146,7 @@ def _describe_method(uncertainty: Uncertainty, info: IndexInfo | None, test_meth
     method = uncertainty.method
     is_t_interval = not (uncertainty.limits or uncertainty.no_interval)
     if info is not None and info.scale != "identity" and is_t_interval:
-        method = combined(f"{{}}, on the {info.scale} scale", method)
+        method = combined(ON_SCALE, method, info.scale)
     if test_method not in ("", method):
-        method = combined("{}, and for the p-value {}", method, test_method)
+        method = combined(WITH_TEST, method, test_method)
     return method

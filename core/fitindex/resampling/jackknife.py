@@ -25,8 +25,8 @@ from fitindex.resampling.scheme import (
     random_stream,
 )
 
-JACKKNIFE = Method("the jackknife's standard error, with t on the design's df", "Wolter (2007)")
-GROUPED_JACKKNIFE = Method("the delete-a-group jackknife's standard error, with t", "Kott (2001)")
+JACKKNIFE = Method("jackknife standard errors", "Wolter (2007)")
+GROUPED_JACKKNIFE = Method("delete-a-group jackknife standard errors", "Kott (2001)")
 
 _LARGE_SHARE = 0.05
 """A cluster with more than this share of the sample is too large to linearise."""
@@ -91,7 +91,9 @@ class Jackknife(Scheme):
         # A standard error on d degrees of freedom has a relative error of about 1 / sqrt(2 d).
         relative_error = (2 * self.count - 2) ** -0.5
         if method is GROUPED_JACKKNIFE and relative_error > 0.05:
-            text = f"Its standard error is from {self.count} groups, and is itself uncertain by "
+            text = (
+                f"The standard error rests on {self.count} jackknife groups, and is uncertain by "
+            )
             note = Note("few_groups", f"{text}{relative_error:.0%}.")
         df = min(design.df, self.count - 1)
         return Uncertainty(std_error, df, combined(self.wording, method), note)

@@ -31,12 +31,12 @@ from fitindex.resampling.scheme import (
 )
 from fitindex.resampling.workers import Progress
 
-METHOD = Method("fitindex's own t interval, from the standard deviation of the optimism")
+METHOD = Method("the bootstrap standard deviation of the optimism (fitindex's own method)")
 MEMORISES = Note(
     "memorises",
-    "The optimism method cannot correct a model that fits its training rows this closely, since "
-    "every resample shares most of them.",
-    'Use method="cv" (--method cv).',
+    "The bootstrap cannot correct the optimism of a model that fits its training data this "
+    "closely, since every resample contains most of those data.",
+    'Use method="cv".',
 )
 
 # How far the squared error on rows left out of a resample may exceed the corrected one, as a share

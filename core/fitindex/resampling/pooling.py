@@ -13,7 +13,7 @@ from fitindex.arrays import Array
 from fitindex.bundle.fit import Test, f_statistic
 from fitindex.engine.info import IndexInfo, MeasureInfo
 from fitindex.engine.result import Counts, Result
-from fitindex.methods import Method, combined
+from fitindex.methods import D2, POOLED_BY, RUBIN, combined
 from fitindex.notes import Note
 from fitindex.resampling.intervals import (
     UNBOUNDED,
@@ -25,8 +25,6 @@ from fitindex.resampling.intervals import (
     with_interval,
 )
 
-RUBIN = Method("Rubin's rules", "Rubin (1987)", "Barnard and Rubin (1999)")
-D2 = Method("the D2 test", "Li, Meng, Raghunathan and Rubin (1991)")
 _NO_POOLED_TEST = Note("pooled", "No p-value: pooling needs an interval in every imputation.")
 
 
@@ -67,7 +65,7 @@ def pooled_test(tests: Sequence[Test]) -> Test:
     chi_squares = np.where(p_values > 1e-300, special.chdtri(df, p_values), statistics)
     # r is the relative increase in variance that is due to the missing values.
     r = (1 + 1 / m) * np.sqrt(chi_squares).var(ddof=1)
-    method = combined("{}, pooled by {}", tests[0].method, D2)
+    method = combined(POOLED_BY, tests[0].method, D2)
     mean_statistic = float(statistics.mean())
     if not r > 1e-12:  # The imputations agree.
         common_test = Test(mean_statistic, float(df), float(p_values.mean()))
@@ -98,7 +96,7 @@ def pool(results: Sequence[Result], info: MeasureInfo | None, level: float, df: 
 
     index = info if isinstance(info, IndexInfo) else None
     value, std_error, pooled_df = _rubin_on_scale(values, std_errors, scale_of(index), df)
-    method = combined("in each imputation {}; and then {}", results[0].method, RUBIN)
+    method = combined(POOLED_BY, results[0].method, RUBIN)
     uncertainty = Uncertainty(std_error, pooled_df, method)
     pooled = replace(mean, value=value)
     is_tested_difference = all_tested and info is None
@@ -162,7 +160,7 @@ def _with_pooled_test(mean: Result, results: Sequence[Result]) -> Result:
         z_scores = -signs * special.ndtri(tail_areas)
         z, variance, df = rubin(z_scores, np.ones(len(z_scores)), math.inf)
         uncertainty = Uncertainty(math.sqrt(variance), float(df))
-        method = combined("{}, pooled by {}", results[0].method, RUBIN)
+        method = combined(POOLED_BY, results[0].method, RUBIN)
         statistic = f"t({min(df, 1e9):,.1f}) = {z / uncertainty.std_error:z,.2f}"
         return replace(mean, p_value=t_test(z, uncertainty), method=method, statistic=statistic)
     tests = [

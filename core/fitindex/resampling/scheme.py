@@ -115,7 +115,9 @@ class Run:
         example = next(failure for failure in failures if failure)
         if 2 * len(succeeded) < len(failures):
             raise InputError(f"Validation failed in {failed_share}. {example}")
-        note = Note("failed_draws", f"{failed_share} were left out, for all models. {example}")
+        note = Note(
+            "failed_draws", f"{failed_share} failed, and were left out for all models. {example}"
+        )
         refit_records = [self.refit_records[number] for number in succeeded]
         return Run(self.study, self.cells, self.values[succeeded], refit_records, note)
 
@@ -234,7 +236,7 @@ def finite_replicates(series: Array) -> tuple[Array, str]:
     n_unusable = len(series) - len(usable)
     if not n_unusable:
         return usable, ""
-    text = f"Undefined or infinite in {n_unusable:,} of {len(series):,} replicates."
+    text = f"The measure was undefined or infinite in {n_unusable:,} of {len(series):,} resamples."
     return usable, Note("undefined_draws", text)
 
 
@@ -247,7 +249,7 @@ def mean_where_defined(values: Array, weights: Array | None = None) -> tuple[flo
     n_undefined = len(values) - np.count_nonzero(is_defined)
     note = ""
     if n_undefined:
-        text = f"Undefined in {n_undefined:,} of {len(values):,} resamples."
+        text = f"The measure was undefined in {n_undefined:,} of {len(values):,} resamples."
         note = Note("undefined_draws", text)
     if 2 * n_undefined > len(values):
         return math.nan, note
@@ -290,7 +292,9 @@ def uncertainty_from_deviations(deviations: Array, df: float, method: str) -> Un
 def check_count(resamples: int) -> None:
     """Refuse more resamples than the limit, before any is drawn."""
     if resamples > limits.REFITS:
-        raise InputError(f"That is {resamples:,} resamples, and the limit is {limits.REFITS:,}.")
+        raise InputError(
+            f"The call needs {resamples:,} resamples, and the limit is {limits.REFITS:,}."
+        )
 
 
 def choose_seed(seed: int | None) -> int:

@@ -12,7 +12,11 @@ from fitindex.models.study import Cell
 from fitindex.notes import Note
 from fitindex.resampling.intervals import Uncertainty, with_interval
 
-NOT_TESTED_IN_SAMPLE = Note("training_rows", "Not tested on training rows.", "Use lr.")
+NOT_TESTED_IN_SAMPLE = Note(
+    "training_rows",
+    "The difference is not tested on training data.",
+    'For nested models, use tests="lr".',
+)
 _AT_EDGE = Note(
     "at_edge", "No interval: one value is at the end of its range, where its variance is unknown."
 )

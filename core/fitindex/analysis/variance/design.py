@@ -85,6 +85,6 @@ class ByDesign:
         if cutoff_in_sample(self._study.provenances, index, contrasts):
             return CUTOFF_IN_SAMPLE
         if index.info.kind != "estimate":
-            text = f"{index.info.label} is no estimate, so its difference has no test."
+            text = f"{index.info.label} is not an estimate, so its difference cannot be tested."
             return Note("needs_estimate", text)
         return ""

@@ -35,9 +35,10 @@ from fitindex.resampling.intervals import Uncertainty, with_interval, with_test
 from fitindex.resampling.jackknife import Jackknife
 
 _NEEDS_NEW_DATA = Note(
-    "needs_new_data", "Needs new data: on its training rows a larger model is bound to gain."
+    "needs_new_data",
+    "The test needs test data, since training data always favour the larger model.",
 )
-_NEEDS_BOOTSTRAP = Note("needs_bootstrap", "No interval.", "The bootstrap gives one.")
+_NEEDS_BOOTSTRAP = Note("needs_bootstrap", "No interval.", "Use result.bootstrap() to get one.")
 # The most groups of rows that the jackknife leaves out in turn.
 _GROUPS_FOR_VALUES = 50
 _GROUPS_FOR_DIFFERENCES = 100

@@ -24,7 +24,7 @@ from fitindex.models.study import Backend, Cell, Study
 from fitindex.notes import Note
 from fitindex.resampling.intervals import Uncertainty
 
-FEW_EVENTS = Note("few_events", "It needs at least 5 events and non-events.")
+FEW_EVENTS = Note("few_events", "The standard error needs at least 5 events and 5 non-events.")
 _FEWEST_EVENTS = 5
 _MOST_CACHED_NUMBERS = 16_000_000
 """The most deviations that are cached, for use again in the differences between models."""

@@ -15,19 +15,19 @@ from fitindex.engine.result import Result
 from fitindex.methods import Method
 from fitindex.resampling.intervals import Uncertainty, scale_of, to_line, with_test
 
-_INTERVAL = "Zou and Donner's interval for each difference (MOVER)"
+_INTERVAL = "the method of variance estimates recovery (MOVER)"
 _ON_SCALE = Method(
-    f"{_INTERVAL}, with Altman and Bland's z test on the index's scale",
+    f"{_INTERVAL} with a z test on each measure's transformed scale",
     "Zou and Donner (2008)",
     "Altman and Bland (2003)",
 )
 _AT_EDGE = Method(
-    f"{_INTERVAL}, with a z test from its variances where a limit is at the end of its range",
+    f"{_INTERVAL} with a z test from the recovered variances",
     "Zou and Donner (2008)",
 )
 
 
-_UNPAIRED = "an unpaired Wald test of each change"
+_UNPAIRED = "the unpaired Wald test"
 
 
 def independent_change(

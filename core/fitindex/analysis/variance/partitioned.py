@@ -57,7 +57,7 @@ class ScaledFromSample:
         n_subjects = self._backend.n_subjects
         if n_drawn >= n_subjects:
             return results
-        text = f"Its standard error is scaled from a random sample of {n_drawn:,} subjects."
+        text = f"The standard error is scaled from a random sample of {n_drawn:,} subjects."
         for contrast, result in results.items():
             if result.status != "ok":
                 continue
@@ -67,7 +67,7 @@ class ScaledFromSample:
                 continue
             uncertainty = Uncertainty(
                 result.std_error * math.sqrt(n_drawn / n_subjects),
-                method=combined("{}, with the standard error scaled from a sample", result.method),
+                method=combined("{}, rescaled from a random subsample", result.method),
                 note=Note("sampled", text),
             )
             results[contrast] = with_test(difference, uncertainty, self._backend.settings.level)

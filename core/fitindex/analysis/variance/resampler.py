@@ -16,7 +16,7 @@ from fitindex.caveats import APPARENT, with_caveats
 from fitindex.data.sample import Sample
 from fitindex.engine.plugin import Index
 from fitindex.engine.runner import Runner
-from fitindex.methods import combined
+from fitindex.methods import ON_TRAINING_DATA, combined
 from fitindex.models.study import Cell, Study
 from fitindex.notes import Note
 from fitindex.resampling.bootstrap import Bootstrap
@@ -26,19 +26,19 @@ from fitindex.resampling.scheme import IndexValues, ResampledEstimate, Run, Sche
 
 NOT_REFITTED = Note(
     "not_refitted",
-    "No interval: the model was fitted on these rows and cannot be refitted here.",
-    "Give its formula, or score it on new data.",
+    "No interval: these are the model's training data, and the model cannot be refitted.",
+    "Give the model as a formula, or assess it on test data.",
 )
 FLEXIBLE = Note(
     "training_rows",
-    "No interval: the model has seen these rows, and may be flexible enough to memorise them.",
-    "Validate the model.",
+    "No interval: these are the model's training data, and a flexible model may overfit them.",
+    "Use fi.validate().",
 )
 SKEWED = Note(
     "training_rows",
-    "No interval: under a sampling design, one for a difference on training rows needs two fits "
-    "that are not nested.",
-    "Validate the models.",
+    "No interval: under a sampling design, a difference on training data has an interval only if "
+    "the two regressions are not nested.",
+    "Use fi.validate().",
 )
 
 
@@ -244,7 +244,7 @@ class Resampler:
         is_apparent = bool(reasons or self._chose_cutoff(index, contrast))
         if is_apparent:
             uncertainty = uncertainty._replace(
-                method=combined("{}, for the apparent value", uncertainty.method),
+                method=combined(ON_TRAINING_DATA, uncertainty.method),
                 no_interval=next(filter(None, reasons), uncertainty.no_interval),
                 caveat=with_caveats(APPARENT, uncertainty.caveat),
             )

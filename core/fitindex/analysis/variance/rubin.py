@@ -23,7 +23,7 @@ from fitindex.resampling.intervals import Uncertainty
 from fitindex.resampling.pooling import pool, rubin
 
 K = TypeVar("K")
-_ABSENT = undefined(Note("no_rows", "Has no rows in some of the imputations."))
+_ABSENT = undefined(Note("no_rows", "The subgroup has no rows in some of the imputations."))
 
 
 def pooled_values(
