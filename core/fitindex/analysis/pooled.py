@@ -57,8 +57,8 @@ def _pooled_overview(overviews: Sequence[Overview], imputations: Imputations) ->
     ]
     head, *lines = first.lines
     lines += [Note("learnt", f"{sentence}.") for sentence in shrinkage]
-    pooling = [combined("Results from {} imputations were pooled by {}", f"{count:,}", RUBIN)]
-    pooling += shrinkage
+    by_rubin = combined("Results from {} imputations were pooled by {}", f"{count:,}", RUBIN)
+    pooling = [by_rubin, *shrinkage]
     groups = {group for overview in overviews for group in overview.groups}
     notes = dict.fromkeys(note for overview in overviews for note in overview.notes)
     return replace(

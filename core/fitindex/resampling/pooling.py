@@ -25,6 +25,8 @@ from fitindex.resampling.intervals import (
     with_interval,
 )
 
+__all__ = ["RUBIN", "pool", "pooled_test", "rubin"]
+
 _NO_POOLED_TEST = Note("pooled", "No p-value: pooling needs an interval in every imputation.")
 
 

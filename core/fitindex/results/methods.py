@@ -119,6 +119,9 @@ class _Inference(NamedTuple):
         name = _SCALE.sub("", name)
         # A plugin's method may state its own scale, which pooling then repeats.
         scale_name = scale[1] if scale and f"{scale[1]} scale" not in name else ""
+        if test:  # The interval's work is listed first, and the others are the test's.
+            test = Method(_SCALE.sub("", test), *references)
+            references = references[:1]
         return cls(Method(name, *references), scale_name, test, POOLED_BY.format("", D2) in method)
 
 
@@ -176,7 +179,7 @@ class _Paragraph:
 
     def add_pairs(self, pairs: Sequence[PairResult]) -> None:
         """Describe the tests in the table of pairs."""
-        measured = self._measured((pair.info, pair.result) for pair in pairs)
+        measured = _with_methods((self._typeset(pair.info.label), pair.result) for pair in pairs)
         if not measured:
             return
         names_by_method = self._names_by_method(measured)
@@ -190,7 +193,7 @@ class _Paragraph:
         self, cells: Iterable[tuple[MeasureInfo, Result]], level: float | None
     ) -> None:
         """Give the methods of the matrix's intervals, and then those of its p-values."""
-        measured = self._measured(cells)
+        measured = _with_methods((self._name_of(info), result) for info, result in cells)
         intervals = [(name, result) for name, result in measured if _has_interval(result)]
         rest = [(name, result) for name, result in measured if not _has_interval(result)]
         tests = [(name, result) for name, result in rest if not math.isnan(result.p_value)]
@@ -263,15 +266,6 @@ class _Paragraph:
         comma = "," if ", " in method else ""
         return f"{self._cited(method)}{comma} for {in_words(names)}"
 
-    def _measured(self, results: Iterable[tuple[MeasureInfo, Result]]) -> list[Measured]:
-        """Return the results and corrected tests that have a method, after their measures."""
-        return [
-            (self._name_of(info), reported)
-            for info, result in results
-            for reported in (result, result.remedy)
-            if reported is not None and reported.method
-        ]
-
     def _names_by_method(self, measured: Iterable[Measured]) -> dict[str, dict[str, None]]:
         """Group the measures by their method. The inner keys are an ordered set."""
         names: dict[str, dict[str, None]] = {}
@@ -298,6 +292,16 @@ class _Paragraph:
         words = str(worded(text, self._label_of))
         bracketed = [citation for citation in map(_in_brackets, new) if citation not in words]
         return f"{words} ({'; '.join(bracketed)})" if bracketed else words
+
+
+def _with_methods(measured: Iterable[Measured]) -> list[Measured]:
+    """Return those of the results, and of their corrected tests, that have a method."""
+    return [
+        (name, reported)
+        for name, result in measured
+        for reported in (result, result.remedy)
+        if reported is not None and reported.method
+    ]
 
 
 def _has_interval(result: Result) -> bool:

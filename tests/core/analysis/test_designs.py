@@ -152,7 +152,9 @@ def test_few_clusters_have_their_caveat_with_or_without_the_bootstrap():
 def test_a_single_cluster_and_lonely_strata_are_named():
     result = fi.compare("y ~ x", DATA.assign(c=1), cluster="c")
     assert result.to_frame()[["lower", "p_value"]].isna().all(axis=None)
-    assert result.coefficients["std_error"].isna().all() and "too few clusters (1" in flat(result)
+    assert result.coefficients[
+        "std_error"
+    ].isna().all() and "too few clusters for intervals or tests (1" in flat(result)
     lonely = DATA.assign(s=np.where(DATA["id"] < 5, "north", "south"), c=DATA["id"] // 5)
     with pytest.raises(fi.FitIndexError, match="stratum 'north' has only one cluster"):
         fi.compare("y ~ x", lonely, cluster="c", strata="s")

@@ -93,7 +93,7 @@ def test_samples_and_subgroups_from_the_command(command):
         "p.csv",
     )
     table = pd.read_csv(io.StringIO(ran.out)).set_index("group")["value"]
-    assert len(table) == 12 and "training rows, as 'first, a, False'" in ran.err
+    assert len(table) == 12 and "training data are shown as 'first, a, False'" in ran.err
     sizes = pd.read_csv("p.csv").groupby("sample").size()
     assert sizes.to_dict() == {"first": len(TRAIN), "holdout": len(HOLDOUT)}
     assert table["holdout, c, True"] == len(HOLDOUT.query("g == 'c' and z > 0"))

@@ -167,7 +167,7 @@ def test_what_does_not_go_with_given_folds_is_refused(held_out, arguments, words
 
 
 def test_given_folds_are_not_bootstrapped(held_out):
-    with pytest.raises(fi.InputError, match="does not go with fold"):
+    with pytest.raises(fi.InputError, match="cannot be used with fold"):
         fi.compare("small", held_out, y="y", fold="fold").bootstrap(10)
 
 

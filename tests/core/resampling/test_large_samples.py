@@ -27,7 +27,8 @@ def test_the_standard_error_is_that_of_a_mean(full):
     plain = fi.compare(["p", "rough"], DATA, y="y", indices=["brier", "ks"], tests=[])
     result = plain.bootstrap(200, seed=1, workers=1, full=full)
     assert standard_errors(result) == pytest.approx(EXPECTED, rel=0.15)
-    assert ("rescaled" in str(result) and "Full resamples for ks" in str(result)) != full
+    header = " ".join(result.about)
+    assert ("rescaled" in header and "Full-size resamples were used for ks" in header) != full
     assert result["brier", "p"].value == pytest.approx(ERRORS["p"].mean())
 
 

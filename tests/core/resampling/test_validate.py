@@ -115,7 +115,7 @@ def test_noise_is_seen_through(method):
 @pytest.mark.slow
 def test_a_fold_that_cannot_be_scored_is_reported():
     data = DATA.assign(k=np.where(DATA.index > 0, DATA.index % 2, 2))  # Three knots need that 2.
-    assert "5 of 50 resamples were left out, for all models" in flat(
+    assert "5 of 50 resamples failed, and were left out for all models" in flat(
         fi.validate("y ~ x + rcs(k, 3)", data, seed=1)
     )
 

@@ -115,9 +115,58 @@ def test_every_interval_and_p_value_has_a_method_in_the_paragraph(name):
     table = table.dropna(subset=["lower", "p_value"], how="all")
     assert len(table) and table[table["method"].fillna("") == ""].empty
     paragraph, works = result.methods.split("\n\n")
-    assert [method for method in set(table["method"]) if method not in paragraph] == []
+    # A qualifier that many measures share is stated once, apart from their methods.
+    methods = {method.replace(", for the apparent value", "") for method in table["method"]}
+    qualifiers = r", pooled by |, and for the p-value |, on the (?=\w+ scale)"
+    parts = {part for method in methods for part in re.split(qualifiers, method)}
+    scales = re.search(r"Intervals were computed on [^.]*", paragraph)
+    for part in parts:
+        if re.fullmatch(r"\w+ scale", part):
+            assert part in paragraph or (scales and part.split()[0] in scales[0].split())
+        else:
+            assert part in paragraph
     for work in works.splitlines():
         assert work in WORKS.values() and work.split()[0] in paragraph
+
+
+def test_models_are_described_in_words_with_labels_and_knots(tmp_path):
+    models = {"big": "y ~ rcs(x, 3) + z * g", "small": "y ~ rcs(x, 3) + z"}
+    gappy = DATA.assign(z=DATA["z"].where(DATA.index >= 7))
+    result = fi.compare(models, gappy, indices=["n", "auc"], labels={"x": "dose", "z": "weight"})
+    knots = [f"{knot:.6g}" for knot in np.quantile(DATA["x"][7:], [0.1, 0.5, 0.9])]
+    assert (
+        "after we excluded 7 rows with missing weight. We fitted two logistic regression models by "
+        'maximum likelihood: "small", with a restricted cubic spline of dose (knots at '
+        f'{knots[0]}, {knots[1]} and {knots[2]}; Harrell 2015) and weight; and "big", with those '
+        "predictors plus g and the weight \N{MULTIPLICATION SIGN} g interaction."
+    ) in result.methods
+    assert WORKS["Harrell (2015)"] in result.methods and "Subjects" not in result.methods
+    result.save(tmp_path / "a.json")
+    assert fi.load(tmp_path / "a.json").methods == result.methods
+
+
+def test_each_kind_of_regression_has_its_name():
+    models = {
+        "ordinal": fi.Formula("k ~ x", family="ordinal"),
+        "probit": fi.Formula("k ~ x", family="ordinal", link="probit"),
+        "nominal": fi.Formula("k ~ x", family="multinomial"),
+    }
+    result = fi.compare(models, DATA, indices="brier")
+    for kind in ("proportional-odds logistic", "cumulative probit", "multinomial logistic"):
+        assert f"We fitted a {kind} regression model" in result.methods
+    assert result.about[0] == "Outcome: k = 0 < 1 < 2 (3 classes in 300 rows)."
+
+
+def test_the_lines_on_the_data_count_subjects_events_and_dropped_rows():
+    test = DATA[:100].assign(x=DATA["x"].where(DATA.index > 0))
+    result = fi.compare({"m": "y ~ x"}, DATA[100:], test=test, indices="auc")
+    assert result.about[:2] == [
+        f"Outcome: y = 1 ({DATA['y'][1:100].sum()} events in 99 test rows; "
+        "1 row with missing x was dropped).",
+        f"The model was fitted on 200 training rows ({DATA['y'][100:].sum()} events).",
+    ]
+    doubled = fi.compare("p", DATA.assign(two=2), y="y", weights="two", indices="auc")
+    assert doubled.about == ["Outcome: y = 1 (260 events among 600 subjects in 300 test rows)."]
 
 
 def test_a_third_partys_methods():
