@@ -43,7 +43,10 @@ class Verdict:
     @property
     def text(self) -> Note:
         """The verdict as it stands alone, which is with its main findings in full."""
-        lines = [self._remarks(finding)[0].line for finding in self._main_findings]
+        lines = [
+            finding.text if len(self.models) == 1 else self._remarks(finding)[0].line
+            for finding in self._main_findings
+        ]
         if not lines:
             return Note.of(self.ranking)
         return Note.of(self.ranking, Note("caution", "Caution:"), *lines)
@@ -100,6 +103,6 @@ class Verdict:
 
     def _remarks(self, finding: Finding) -> list[Remark]:
         """Return a finding as a remark on each of its models, or as one if it is on them all."""
-        if len(finding.models) == len(self.models):
+        if len(finding.models) == len(self.models) > 1:
             return [Remark(None, finding.text)]
         return [Remark(model, finding.text) for model in finding.models]
