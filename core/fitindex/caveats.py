@@ -8,24 +8,22 @@ from fitindex.notes import Note, parts_of
 
 APPARENT = Note(
     "apparent",
-    "On training rows, intervals and tests of apparent values do not allow for overfitting.",
+    "Intervals and tests on the training data do not allow for overfitting.",
 )
 SELECTED = Note(
     "selected",
-    "Terms were selected on the rows fitted. Intervals and p-values from those rows ignore the "
-    "search, and so overstate the evidence for the terms that were kept.",
-    "Use validate, which repeats the search.",
+    "Training-data intervals and p-values ignore the selection of terms, and overstate the "
+    "evidence.",
 )
 IMPUTED_ONCE = Note(
     "single_imputation",
-    "Missing predictors were imputed once, so p-values and intervals from the rows fitted leave "
-    "out the uncertainty of the imputed values.",
-    "If many are missing, give several imputations with imputation= (--imputation).",
+    "Missing predictors were imputed once, so training-data intervals and tests ignore that "
+    "uncertainty.",
+    "If many are missing, use multiple imputation: imputation= in fi.compare().",
 )
 FEW_CLUSTERS = Note(
     "few_clusters",
-    "There are so few clusters, or other independent units, that intervals and tests hold only "
-    "roughly.",
+    "With so few clusters or other independent units, intervals and tests are only approximate.",
 )
 _CAVEATS = (APPARENT, SELECTED, IMPUTED_ONCE, FEW_CLUSTERS)
 

@@ -40,7 +40,7 @@ def about_model(name: str) -> Iterator[None]:
     except ModelError:
         raise
     except InputError as error:
-        raise ModelError(f"Model {name!r}: {error}") from error
+        raise ModelError(f"Model {in_quotes(name)}: {error}") from error
 
 
 class UnknownKeyError(InputError, KeyError):
@@ -63,6 +63,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     listed = list(values)
     text = ", ".join(repr(plain(value)) for value in listed[:most])
     return text if len(listed) <= most else f"{text} and {len(listed) - most:,} more"
+
+
+def in_quotes(name: str) -> str:
+    """A model's `name` as messages give it: in double quotes, and safe to print."""
+    return f'"{printable(name)}"'
 
 
 def in_words(items: Iterable[str]) -> str:
@@ -88,11 +93,24 @@ def counted(count: SupportsFloat, noun: str) -> str:
 def unknown(what: str, name: object, known: Iterable[object]) -> str:
     """Say that `name` is not known, with the nearest match or else the choices."""
     choices = {str(choice).casefold(): choice for choice in known}
-    close = difflib.get_close_matches(str(name).casefold(), choices, n=1)
-    if close:
-        return f"Unknown {what} {name!r}. Did you mean {plain(choices[close[0]])!r}?"
+    nearest = _nearest(str(name).casefold(), choices)
+    if nearest is not None:
+        return f"Unknown {what} {name!r}. Did you mean {plain(choices[nearest])!r}?"
     advice = f"Choose from {listing(choices.values(), 15)}." if choices else "There are none."
     return f"Unknown {what} {name!r}. {advice}"
+
+
+def _nearest(name: str, choices: Collection[str]) -> str | None:
+    """The choice that `name` most likely misspells or abbreviates, if there is one."""
+    # A very short name is part of too many choices to point to any.
+    containing = [choice for choice in choices if name in choice] if len(name) >= 3 else []
+    # A near-perfect match is a slip of the finger, which is likelier than an abbreviation.
+    close = difflib.get_close_matches(name, choices, n=1, cutoff=0.8 if containing else 0.6)
+    if close:
+        return close[0]
+    return min(
+        containing, key=lambda choice: (not choice.startswith(name), len(choice)), default=None
+    )
 
 
 def check_choice(what: str, name: object, known: Collection[str]) -> None:
@@ -113,8 +131,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise FitIndexError(
-            f"This needs {module.partition('.')[0]}, which is not installed. "
-            f'In your clone of fitindex, run: pip install ".[{extra}]"'
+            f"The package {module.partition('.')[0]} is needed, but is not installed. In your "
+            f'clone of fitindex, run: pip install ".[{extra}]"'
         ) from error
 
 

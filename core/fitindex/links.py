@@ -124,7 +124,10 @@ class _Points(Link):
 
     def p(self, score: Array) -> Array:
         raise Undefined(
-            Note("needs_probabilities", "Needs probabilities; a points score gives only a ranking.")
+            Note(
+                "needs_probabilities",
+                "The measure needs probabilities, but a points score only ranks the subjects.",
+            )
         )
 
 

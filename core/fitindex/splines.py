@@ -52,7 +52,7 @@ def rcs_knots(x: Array, knots: int = 4, counts: Array | None = None) -> Array:
     knots are the quantiles of the distinct values.
     """
     if isinstance(knots, bool) or not isinstance(knots, int | np.integer) or knots < 3:
-        raise InputError(f"rcs takes 3 or more knots, as a number or a list, not {knots!r}.")
+        raise InputError(f"rcs() takes 3 or more knots, as a number or a list, not {knots!r}.")
     tally = _DistinctValues.of(np.asarray(x, float), None if counts is None else np.asarray(counts))
     distinct = tally.values
     tail = _tail_share(knots)
@@ -129,7 +129,7 @@ def rcs(x: Array, knots: int | Sequence[float] | Array = 4) -> Array:
     is_count = np.ndim(knots) == 0
     locations = rcs_knots(x, knots) if is_count else np.unique(np.array(knots, float))  # type: ignore[arg-type]
     if len(locations) < 3 or not np.isfinite(locations).all():
-        raise InputError(f"rcs needs 3 or more distinct knots, not {locations.tolist()}.")
+        raise InputError(f"rcs() needs 3 or more distinct knots, not {locations.tolist()}.")
     *earlier_knots, penultimate, last = locations
     capped = np.minimum(x, last)
     beyond = np.maximum(x - last, 0)

@@ -59,13 +59,13 @@ def draw_panels(
     if len(groups) > _MOST_IN_REPORT and not alone:
         training = analysis.overview.training_groups
         merging_note = f"The {len(groups) - len(training):,} subgroups are drawn together"
-        merging_note += ", without the training rows." if training else "."
+        merging_note += ", without the training data." if training else "."
         analysis = analysis.ungrouped
         groups = [None]
     if len(groups) > limits.PANELS:
         raise InputError(
-            f"A plot has a panel for each of {len(groups):,} subgroups, and the limit is "
-            f"{limits.PANELS}. Group them."
+            f"The plot would need a panel for each of {len(groups):,} subgroups, and the limit is "
+            f"{limits.PANELS}. Merge some subgroups."
         )
 
     is_new_figure = axes is None
@@ -96,7 +96,9 @@ def draw_panels(
             import matplotlib.pyplot
 
             matplotlib.pyplot.close(figure)
-        raise Undefined(Note.of(f"No model has the plot {info.key!r}.", reasons[0]))
+        raise Undefined(
+            Note.of(f"The plot {info.key!r} cannot be drawn for any model.", reasons[0])
+        )
     if is_new_figure:
         _title_and_resize(figure, info.label, drawn[0], has_subgroups=groups != [None])
     add_legends(drawn, own_figure=is_new_figure)
@@ -174,10 +176,8 @@ def _remarks_on_models(panel: Panel) -> list[str]:
     """Return sentences on the models that are drawn in grey, or are not drawn at all."""
     remarks = []
     if len(panel.featured) < len(panel.models):
-        remarks.append(
-            f"Of {len(panel.models)} models, the {LEADERS} that rank first are in colour."
-        )
+        remarks.append(f"Of {len(panel.models)} models, the {LEADERS} top-ranked are in colour.")
     left_out = [model for model in panel.reasons if model not in panel._drawn_models]
     if left_out:
-        remarks.append(f"It does not apply to {listing(left_out, 4)}.")
+        remarks.append(f"The plot does not apply to {listing(left_out, 4)}.")
     return remarks

@@ -145,7 +145,10 @@ def compare(
         level=level,
     )
     if fold is not None and tests is not None:
-        raise InputError("fold does not go with tests: each index's difference is tested.")
+        raise InputError(
+            "fold= cannot be combined with tests=. With folds, the difference in each index is "
+            "tested."
+        )
 
     def analyse_backend(backend: Backend, overview: Overview) -> Analysis:
         overview = replace(overview, labels={**overview.labels, **checked_labels(labels)})
@@ -192,10 +195,12 @@ def bundles(models: object, data: object = None, **arguments: Any) -> dict[str, 
             `level` and `plugins`.
     """
     for name in arguments.keys() & {"by", "imputation", "fold"}:
-        raise InputError(f"bundles takes no {name}=. Split the data, or use fi.compare.")
+        raise InputError(f"fi.bundles() takes no {name}=. Split the data, or use fi.compare().")
     plugins = arguments.pop("plugins", ())
     for name in arguments.keys() - {field.name for field in fields(Request)}:
-        raise InputError(f"bundles takes no {name}=. Give that to an Evaluator, or use fi.compare.")
+        raise InputError(
+            f"fi.bundles() takes no {name}=. Give that to an Evaluator, or use fi.compare()."
+        )
     registry = None  # The default registry is built only if a file or a model needs it.
     if isinstance(plugins, Registry):
         registry = plugins

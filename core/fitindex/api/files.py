@@ -1,12 +1,19 @@
 """Read the tables that a call gives as the names of files."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fitindex.data.files.identifiers import identifiers_in
 from fitindex.data.files.read import read
 from fitindex.engine.registry import Registry
+from fitindex.errors import InputError
+from fitindex.models.calibrated import Calibrated
+from fitindex.models.model import Specification
+
+_FORMULA = re.compile(r"[^~/\\]+~(?!\d+[./\\]|$)")
+"""An outcome and a tilde, unlike the file names ~/data.csv, DATA~1.CSV and data.csv~."""
 
 
 def tables_of(
@@ -18,6 +25,11 @@ def tables_of(
     training rows. The call's `arguments`, such as `id` and `cluster`, say which columns keep the
     spelling that they have in the file.
     """
+    if _holds_models(data):
+        raise InputError(
+            "Models come first, as in fi.compare(models, data). A model was given in the place of "
+            "the data."
+        )
     table_by_path: dict[Path, object] = {}
 
     def as_table(table_or_path: object) -> object:
@@ -34,3 +46,19 @@ def tables_of(
     ):
         return as_table(data), {name: as_table(sample) for name, sample in test.items()}
     return as_table(data), as_table(test)
+
+
+def _holds_models(data: object) -> bool:
+    """Whether `data` is a model, or a list or mapping of models, as when arguments are swapped."""
+    if isinstance(data, Mapping):
+        return any(map(_is_model, data.values()))
+    if isinstance(data, list | tuple):
+        return any(map(_is_model, data))
+    return _is_model(data)
+
+
+def _is_model(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(_FORMULA.match(value)) and not os.path.exists(value)
+    is_estimator = callable(getattr(value, "predict", None))
+    return is_estimator or isinstance(value, Specification | Calibrated)

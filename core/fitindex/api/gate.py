@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from fitindex.analysis.values import EMPTY, NO_ROWS
 from fitindex.api.rules import Rule, parse_rule
 from fitindex.engine.result import Result
-from fitindex.errors import FitIndexError, InputError, counted, sentences, unknown
+from fitindex.errors import FitIndexError, InputError, counted, in_quotes, sentences, unknown
 from fitindex.results.parts import TableResult
 from fitindex.results.results import Results
 
-_BOOTSTRAP = "The index has no interval of its own. Add --bootstrap 1000, or call bootstrap()."
+_BOOTSTRAP = "The index has no interval of its own. Use result.bootstrap() to get one."
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,20 @@ def _failure(
     row_label: str = "",
 ) -> Failure:
     """Word one failure. `why` explains a value that is undefined."""
-    subject = f"For {model!r}"
+    subject = f"For model {in_quotes(model)}"
     if reference is not None:
-        subject += f" less {reference!r}"
+        subject += f" minus {in_quotes(reference)}"
     if group is not None:
         subject += f" in {group}"
     if row_label:
         subject += f", {row_label}"
     if math.isnan(value):
-        message = sentences(f"{subject}, it is undefined.", why)
+        message = sentences(f"{subject}, the value is undefined.", why)
     else:
         # The value is printed in full if, when rounded, it would seem to meet the rule.
         rounded = f"{value:.4g}"
         misleads = float(rounded) == rule.bound or rule.holds(float(rounded))
-        message = f"{subject}, it is {value if misleads else rounded}."
+        message = f"{subject}, the value is {value if misleads else rounded}."
     return Failure(rule.text, model, reference, group, value, message)
 
 
@@ -99,9 +99,9 @@ def _index_failures(
         n_unscored = results.unscored.get(model, {}).get(reference)
         if n_unscored:
             why = (
-                f"{model!r} has no prediction for {counted(n_unscored, 'row')} that "
-                f"{reference!r} scores, and may do worst in those. Fill the gaps, or leave those "
-                "rows out with where."
+                f"Model {in_quotes(model)} has no prediction for {counted(n_unscored, 'row')} "
+                f"that {in_quotes(reference)} scores, and may do worst in those rows. Supply the "
+                "missing predictions, or leave those rows out with where=."
             )
             yield _failure(rule, model, None, why=why, reference=reference)
             return
@@ -124,7 +124,7 @@ def _why_undefined(results: Results, rule: Rule, result: Result) -> str:
     resampled = results.overview.settings.keys() & {"replicates", "method"}
     if rule.field in ("lower", "upper", "std_error") and not resampled:
         return _BOOTSTRAP
-    return f"It has no {rule.field} here."
+    return f"The result has no {rule.field!r} field here."
 
 
 def _table_failures(results: Results, rule: Rule, models: Sequence[str]) -> Iterator[Failure]:
@@ -183,7 +183,7 @@ def _unchecked_failures(
     groups = _checked_groups(results)
     for model in models:
         reasons = [remark.text for remark in (*table.errors, *table.notes) if remark.model == model]
-        why = reasons[0] if reasons else "The table has no row for it."
+        why = reasons[0] if reasons else "The table has no row for this model."
         if model not in models_with_rows:
             yield _failure(rule, model, None, why=why)
             continue

@@ -59,10 +59,12 @@ class Rule(NamedTuple):
             unmatched = next(name for name in likeliest if name not in names)
             raise InputError(f"In the rule {self.text!r}: {unknown('model', unmatched, names)}")
         if len(set(pairs)) > 1:
-            raise InputError(f"The rule {self.text!r} fits several pairs of models. Rename one.")
+            raise InputError(
+                f"The rule {self.text!r} matches several pairs of models. Rename one of the models."
+            )
         model, reference = pairs[0]
         if model == reference:
-            raise InputError(f"The rule {self.text!r} sets a model against itself.")
+            raise InputError(f"The rule {self.text!r} compares a model with itself.")
         if self.kind == "table":
             raise InputError(
                 f"The rule {self.text!r} compares two models, so it needs an index, and "
@@ -99,8 +101,8 @@ def parse_rule(text: str, registry: Registry, result_indices: Sequence[IndexInfo
         bound = math.nan
     if match is None or math.isnan(bound):
         raise InputError(
-            "A rule is [MODEL[ vs MODEL]:]KEY[.FIELD], one of >= <= > <, and a number, all in "
-            f'quotes, such as "auc.lower>=0.7". This is {text!r}.'
+            f"The rule {text!r} cannot be read. A rule is [MODEL[ vs MODEL]:]KEY[.FIELD], one of "
+            '>= <= > <, and a number, all in quotes, such as "auc.lower>=0.7".'
         )
     about, key, field, comparison = match.group("about", "key", "field", "comparison")
     if key in registry.keys("table") and key not in registry.keys("index"):

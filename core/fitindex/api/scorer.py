@@ -49,7 +49,9 @@ def scorer(
             of the classifier's `predict`.
     """
     if rules_of(cutoff, [key]):
-        raise InputError("A scorer takes no fi.Cutoff: it would learn on the rows that it scores.")
+        raise InputError(
+            "A scorer takes no fi.Cutoff, because the cutoff would be chosen on the test data."
+        )
     # An iterator of plugins could be neither read twice nor pickled.
     stored_plugins = plugins if isinstance(plugins, Registry) else [*plugins]
     index_scorer = Scorer(key, event, cutoff, options, stored_plugins)
@@ -58,8 +60,8 @@ def scorer(
         raise InputError(f"A scorer takes one index, and {key!r} names {len(infos)}.")
     if infos[0].merit(0.0) is None or "fit" in infos[0].needs:
         raise InputError(
-            f"{key!r} does not say which of two models is better on new rows. Choose an index that "
-            'does, such as "log_loss" or "auc".'
+            f"{key!r} does not say which of two models is better on test data. Choose an index "
+            'that does, such as "log_loss" or "auc".'
         )
     return index_scorer
 

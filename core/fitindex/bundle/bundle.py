@@ -32,7 +32,7 @@ __all__ = ["DEFAULT_CUTOFF", "Bundle", "Sampled", "Settings"]
 _TIED_PREDICTORS = 1e-11
 """Fitted linear predictors that differ by less than this are equal but for rounding."""
 _NO_DESIGN = Note(
-    "needs_design", "Needs the model's design matrix; only its predictions were given."
+    "needs_design", "The measure needs the model's design matrix, but only predictions were given."
 )
 
 
@@ -193,8 +193,8 @@ class Bundle(Reductions):
         """
         self._need_two_classes()
         if math.isnan(self.cutoff):
-            kind = "in points" if self.link.points else "on its probabilities"
-            raise Undefined(Note("needs_cutoff", f"Needs a cutoff {kind}."))
+            kind = "in points" if self.link.points else "on the model's probabilities"
+            raise Undefined(Note("needs_cutoff", f"The measure needs a cutoff {kind}."))
         if self.link.points:
             return EventRule(self.cutoff)
         # A fitted value that equals the cutoff, as in a cell of 2 in 4, carries rounding error.
@@ -408,7 +408,9 @@ class Bundle(Reductions):
         sample = self._sampled
         values = np.asarray(values, float)
         if values.shape != self._observations.y.shape:
-            raise ValueError("mean_of takes one value for each entry, whichever rows are chosen.")
+            raise ValueError(
+                "mean_of takes one value for each observation, whichever rows are chosen."
+            )
         if rows is not ALL:
             rows = np.arange(len(values))[rows]
         return sample.mean_of(values[rows], rows)
@@ -418,7 +420,9 @@ class Bundle(Reductions):
         """The sampling design. Raises Undefined if the bundle has none."""
         _ = self._observations  # For partitioned data this raises first, with its own reason.
         if self._sample is None:
-            text = "Needs the sampling design, which a resampled or derived bundle lacks."
+            text = (
+                "The measure needs the sampling design, which a resampled or derived bundle lacks."
+            )
             raise Undefined(Note("needs_sampling_design", text))
         return self._sample
 

@@ -80,13 +80,13 @@ def check_scores(score: Array, link: Link, what: str) -> bool:
         raise InputError(
             f"{what} run from {plain(low)} to {plain(high)}, but probabilities lie in [0, 1]. "
             "Divide percentages by 100, or declare the scale: fi.Predictions(values, "
-            'scale="logit") or scale="score" (--scale logit or --scale score).'
+            'scale="logit") or scale="score".'
         )
     class_logits = score.ndim == 2 and link is not PROBABILITY
     if class_logits and 0 <= low < high <= 1 and _add_up_to_one(score[:1000]):
         raise InputError(
-            f"{what} are declared as logits, but each row lies in [0, 1] and adds up to 1. Give "
-            "that model as probabilities (--scale NAME=probability)."
+            f"{what} are declared as logits, but each row lies in [0, 1] and adds up to 1. "
+            'Declare that model\'s predictions as scale="probability".'
         )
     if class_logits and np.isinf([low, high]).any() and np.isinf(score.max(axis=1)).any():
         raise InputError(f"{what} are logits, so the largest in each row must be finite.")
@@ -150,7 +150,7 @@ def check_total(subjects: Array, what: str) -> None:
 
 def check_weights(values: Array, *, sampling: bool) -> None:
     """Refuse impossible frequency weights, or impossible or extreme `sampling` weights."""
-    advice = "Frequency weights count subjects; for survey weights use sampling_weights."
+    advice = "Frequency weights count subjects; for survey weights use sampling_weights=."
     what = "sampling_weights" if sampling else "weights"
     check_counts(values, what, whole=not sampling, remedy=advice)
     if not sampling:
@@ -200,10 +200,14 @@ def plain_observations(
     score = arrays["p"]
     same_length = all(array.shape == (outcome.size,) for array in arrays.values())
     if not same_length or not all(indexes[0].equals(index) for index in indexes):
-        raise InputError("A Bundle takes vectors of one length and index. fi.bundles aligns them.")
+        raise InputError(
+            "A Bundle takes vectors of one length and index. Use fi.bundles() to align them."
+        )
     has_missing_scores = check_scores(score, link, "The predictions")
     if has_missing_scores or not ((outcome == 0) | (outcome == 1)).all():
-        raise InputError("A Bundle takes y of 0 and 1, and nothing missing. fi.bundles takes more.")
+        raise InputError(
+            "A Bundle takes y of 0 and 1, and nothing missing. For other data, use fi.bundles()."
+        )
     counts = None if weights is None else arrays["weights"].astype(float)
     observations = Observations(outcome.astype(np.uint8), score, counts, link)
     if counts is not None:

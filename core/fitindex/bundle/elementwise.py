@@ -201,8 +201,9 @@ def _check_elementwise(f: Function, probe: list[Array]) -> None:
             raise
         problem = str(error)
     raise PluginError(
-        f"The function given to the bundle is not elementwise: {problem}. It sees the data in "
-        "blocks, so take a mean or total first, with bundle.mean or bundle.sum, and use that."
+        f"The function given to the bundle is not elementwise: {problem}. The function sees the "
+        "data in blocks, so take a mean or total first, with bundle.mean or bundle.sum, and use "
+        "that."
     )
 
 

@@ -7,7 +7,7 @@ from fitindex.notes import Note
 
 NOT_FOLLOWED = Note(
     "not_followed",
-    "Nobody in these rows was followed to the horizon, so the risk by then is unknown.",
+    "Nobody in these rows was followed to the horizon, so the risk by that time is unknown.",
     "Choose an earlier horizon.",
 )
 

@@ -46,7 +46,7 @@ def at_observations(bundle: Bundle, term: Term) -> Array:
     if term.names is None:
         values = np.array(term.f(bundle), float)
         if values.shape != observations.y.shape:
-            raise PluginError("An influence must have one number for each entry.")
+            raise PluginError("An influence function must give one number for each observation.")
     else:
         values = np.empty(len(observations.y))
         for rows in observations.spans:
@@ -95,8 +95,8 @@ def _check_mean(term: Term, excess: float) -> None:
     """Refuse a term whose mean has moved, by `excess`, from the mean that was recorded for it."""
     if term.mean is not None and abs(excess) > 1e-7 * (abs(term.mean) + 1):
         raise PluginError(
-            "The function given to bundle.estimate has changed since. It is called again later, "
-            "so give it values that stay as they are."
+            "The function given to bundle.estimate now returns different values. fitindex calls "
+            "the function again later, so the values that it captures must not change."
         )
 
 

@@ -61,7 +61,7 @@ class OtherName(NamedTuple):
 
 
 def _no_table(name: Hashable) -> Other:
-    raise Undefined(Note("needs_column", f"Needs the column {name!r}, and no table was given."))
+    raise Undefined(Note("needs_column", f"The column {name!r} is needed, but no table was given."))
 
 
 class Others:
@@ -101,13 +101,13 @@ class Others:
     def row_labels(self) -> Array:
         """Each observation's row label in the caller's table."""
         if self._row_labels is None:
-            raise Undefined(Note("needs_column", "These rows have no labels."))
+            raise Undefined(Note("needs_column", "The rows have no labels."))
         return self._row_labels()
 
     def positions(self) -> Array:
         """Each observation's row number in the table. Unlike labels, these tell all rows apart."""
         if self._positions is None:
-            raise Undefined(Note("needs_column", "These rows come from no table."))
+            raise Undefined(Note("needs_column", "The rows do not come from a table."))
         return self._positions()
 
     def take(self, rows: Rows) -> "Others":
@@ -149,7 +149,7 @@ def stacked_others(parts: Sequence[Others]) -> Others:
 
 def no_column(name: Hashable, known: Collection[Hashable]) -> Undefined:
     """The exception for a column that the table lacks. `known` lists the table's columns."""
-    advice = "If the data names it otherwise, say so with columns= (--column)."
+    advice = "If the column has another name in the data, give that name with columns=."
     return Undefined(Note("needs_column", unknown("column", name, known), advice))
 
 

@@ -19,7 +19,8 @@ from fitindex.errors import Undefined
 from fitindex.notes import Note
 
 IN_MEMORY_ONLY = Note(
-    "in_memory_only", "Needs the ranks of both models, and so the predictions in memory."
+    "in_memory_only",
+    "The test needs the ranks of both models, so the predictions must be in memory.",
 )
 
 
@@ -62,7 +63,7 @@ class PairedObservations:
 
     @property
     def ranking(self) -> NoReturn:
-        raise Undefined(Note("no_ranking", "Two models have no one ranking."))
+        raise Undefined(Note("no_ranking", "A pair of models has no single ranking."))
 
     def reduce(self, query: Query) -> Any:
         """Add up a sum over the blocks, on several threads if there are many."""

@@ -7,18 +7,19 @@ from fitindex.arrays import Rows
 from fitindex.bundle.fit import ModelDesign, RegressionFit
 from fitindex.notes import Note
 
-NOT_A_FIT = Note("needs_fit", "Needs a maximum-likelihood fit to these rows.")
+NOT_A_FIT = Note("needs_fit", "The measure needs a maximum-likelihood fit to these data.")
 NO_VALID_FORM = Note(
-    "needs_independence", "Assumes independent, equally weighted rows, so it does not hold here."
+    "needs_independence",
+    "The method assumes independent, equally weighted rows, so it is not valid for these data.",
 )
-NOT_WITH_CENSORING = Note("needs_independence", "Has no valid form with censored outcomes.")
+NOT_WITH_CENSORING = Note("needs_independence", "The method is not valid with censored outcomes.")
 CUTOFF_IN_SAMPLE = Note(
     "cutoff_seen",
-    "The cutoff was chosen on these rows, so values at it are optimistic, and are not tested as "
-    "if on new data.",
-    "Give new rows as test=, or use validate.",
+    "The cutoff was chosen on these data, so values at the cutoff are optimistic and are not "
+    "tested.",
+    "To correct for that, use fi.validate().",
 )
-_SUBGROUP = Note("needs_fit", "The model was fitted on all rows, and not on this subgroup alone.")
+_SUBGROUP = Note("needs_fit", "The model was fitted on all the rows, not on this subgroup alone.")
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,11 @@ from fitindex.notes import Note
 
 T = TypeVar("T")
 
-BINARY_ONLY = Note("two_classes_only", "Defined for two classes only.")
-_PARTITIONED = Note("in_memory_only", "Needs the predictions in memory, and these are partitioned.")
+BINARY_ONLY = Note("two_classes_only", "The measure is defined for two classes only.")
+_PARTITIONED = Note(
+    "in_memory_only",
+    "The measure needs the predictions in memory, but they are partitioned on Dask.",
+)
 
 
 class Ties(NamedTuple):
@@ -269,14 +272,17 @@ class Reductions:
             raise Undefined(
                 Note(
                     "needs_subjects",
-                    "Reads one row a subject, which would ignore the sampling weights.",
+                    "The measure reads one row for each subject, which would ignore the sampling "
+                    "weights.",
                 )
             )
         if counts is None:
             return locked(values)
         if self.n > limits.EXPANDED_SUBJECTS:
             limit = f"{limits.EXPANDED_SUBJECTS:,}"
-            text = f"Reads one row a subject, and there are over {limit} subjects."
+            text = (
+                f"The measure reads one row for each subject, and there are over {limit} subjects."
+            )
             raise Undefined(Note("needs_subjects", text))
         return locked(np.repeat(values, counts.astype(np.intp), axis=0))
 

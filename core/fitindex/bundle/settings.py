@@ -11,7 +11,10 @@ from fitindex.notes import Note
 
 DEFAULT_CUTOFF = 0.5
 """The default cutoff on a probability."""
-_IMPUTED = Note("pooled", "Takes imputed values as observed, so it does not hold here.")
+_IMPUTED = Note(
+    "pooled",
+    "The method treats imputed values as observed, so it is not valid with multiple imputations.",
+)
 
 
 class Settings(NamedTuple):

@@ -75,7 +75,7 @@ def as_column(values: Any, what: str) -> Column:
     Numbers keep their type, or become floats if they can be missing. All else becomes `Levels`.
     """
     if holds_lists(values):
-        raise InputError(f"{what} must have one value a row, but holds lists.")
+        raise InputError(f"{what} must have one value in each row, but holds lists.")
     if type(values).__module__.startswith(("polars", "pyarrow")):
         values = exact_series(values)
     elif not isinstance(values, np.ndarray | pd.Series):
@@ -83,7 +83,7 @@ def as_column(values: Any, what: str) -> Column:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise InputError(f"{what} must have one value a row, but has shape {values.shape}.")
+        raise InputError(f"{what} must have one value in each row, but has shape {values.shape}.")
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not np.ma.isMaskedArray(values):
         return values if isinstance(values, np.ndarray) else values.to_numpy()
@@ -103,7 +103,7 @@ def as_column(values: Any, what: str) -> Column:
         return _factorised(series)
     except TypeError as error:  # The values cannot be hashed.
         raise InputError(
-            f"{what} must have one value a row, but holds records or other collections. "
+            f"{what} must have one value in each row, but holds records or other collections. "
             "Give each field a column of its own."
         ) from error
 

@@ -95,8 +95,9 @@ class Comparer:
             if sign in _EQUALITIES and _is_text(left) and _is_text(right):
                 return Compared(_OPERATORS[sign](left.values(), right.values()), is_known)
         raise InputError(
-            f"where cannot compare {name!r} {sign} {other_name!r}. Two columns must both hold "
-            "numbers, dates or the same ordered categories, or for == and != text."
+            f"where= cannot compare {name!r} {sign} {other_name!r}. Both columns must hold "
+            "numbers, dates or the same ordered categories. Text can be compared only with == and "
+            "!=."
         )
 
     def _by_code(self, name: str, sign: Sign, value: Constant) -> Compared:
@@ -128,7 +129,8 @@ class Comparer:
         misspelt = isinstance(value, str) and folded(value) in map(folded, column.labels)
         if not any(comparable) or (misspelt and value not in column.labels):
             raise InputError(
-                f"where compares {name!r} with {value!r}, but it holds {listing(column.labels)}."
+                f"where= compares {name!r} with {value!r}, but the column holds "
+                f"{listing(column.labels)}."
             )
         if sign in _EQUALITIES:
             if isinstance(value, str):
@@ -136,7 +138,7 @@ class Comparer:
             return compare(labels, value)
         if not all(comparable) or (column.declared and isinstance(value, str)):
             raise InputError(
-                f"where cannot tell the order of {value!r} among the values of {name!r}: "
+                f"where= cannot tell the order of {value!r} among the values of {name!r}: "
                 f"{listing(column.labels)}. List those to keep, as in {name} in [...]."
             )
         return compare(labels, value)
@@ -166,8 +168,8 @@ def _of_dates(name: str, dates: Array, sign: Sign, value: Constant) -> Array:
     # A day may mean its first moment or the whole of it, and so may a month.
     if (holds != _OPERATORS[sign](dates.astype(moment.dtype), moment)).any():
         raise InputError(
-            f"{name!r} has later moments within {value!r}, so {name} {sign} {value!r} is "
-            f"ambiguous. Use >= and <, as in '{moment}' <= {name} < '{moment + 1}'."
+            f"{name!r} has later times within {value!r}, so {name} {sign} {value!r} is ambiguous. "
+            f"Use >= and <, as in '{moment}' <= {name} < '{moment + 1}'."
         )
     return holds
 
@@ -179,7 +181,8 @@ def _absent_level(name: str, value: str, column: Levels) -> Note:
     """
     return Note(
         "absent_level",
-        "The rows are selected by {column} and {value}, which no row has.",
+        "The condition that selects the rows compares {column} with {value}, but no row has that "
+        "value.",
         "Check the spelling: the column holds {values}.",
         column=name,
         value=Note.of(repr(value)),

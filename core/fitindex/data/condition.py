@@ -81,7 +81,7 @@ def rows_where(text: str, source: Source) -> Array:
         with np.errstate(all="ignore"):
             return condition.truth(tree.body).true
     except (SyntaxError, RecursionError, MemoryError) as error:
-        raise InputError(f"where does not parse: {text!r}. {_GRAMMAR}") from error
+        raise InputError(f"where= does not parse: {text!r}. {_GRAMMAR}") from error
 
 
 class _Condition:
@@ -119,7 +119,7 @@ class _Condition:
             truth = _Truth(values == 1, values == 0)
             if (truth.true | truth.false | np.isnan(values)).all():
                 return truth
-        raise InputError(f"where must be true or false in each row, and {name!r} is not.")
+        raise InputError(f"where= must be true or false in each row, and {name!r} is not.")
 
     def _is_missing(self, node: ast.expr) -> _Truth:
         if (name := self._column_name(node)) is None:
@@ -202,4 +202,4 @@ def _any_of(parts: list[_Truth]) -> _Truth:
 
 
 def _not_understood(node: ast.expr) -> InputError:
-    return InputError(f"where does not understand the part {ast.unparse(node)!r}. {_GRAMMAR}")
+    return InputError(f"where= does not understand the part {ast.unparse(node)!r}. {_GRAMMAR}")

@@ -52,11 +52,11 @@ def find_statuses(coding: Coding, event: Hashable | None, censored: Hashable | N
         cause = "none is 1" if event is None else f"event={event!r} is not among them"
         raise InputError(
             f"The status has the values {listing(statuses)}, and {cause}. Say which is the event, "
-            "with event= (--event)."
+            "with event=."
         )
     censored_position = find_label(coding.as_stored(0 if censored is None else censored), statuses)
     if censored_position == event_position:
-        raise InputError("event and censored must be different values of the status.")
+        raise InputError("event= and censored= must be different values of the status.")
     if censored_position is not None:
         return Statuses(
             statuses[event_position], statuses[censored_position], statuses[censored_position]
@@ -64,8 +64,8 @@ def find_statuses(coding: Coding, event: Hashable | None, censored: Hashable | N
     if censored is None or TRUTH.get(spelling(censored)) != 0:
         cause = "none is 0" if censored is None else f"censored={censored!r} is not among them"
         raise InputError(
-            f"The status has the values {listing(statuses)}, and {cause}. Say which means "
-            "censored, with censored= (--censored). If nobody was, give 0."
+            f"The status has the values {listing(statuses)}, and {cause}. Say which value means "
+            "censored, with censored=. If nobody was censored, give censored=0."
         )
     # The caller has confirmed that nobody was censored.
     event_status = statuses.pop(event_position)
@@ -106,8 +106,8 @@ def read_times(
         raise InputError(f"The time {column!r} is negative in {counted(n_negative, 'row')}.")
     if (longest := time[is_complete].max(initial=0)) < horizon:
         raise InputError(
-            f"The horizon, {horizon:,.10g}, is past all follow-up: the longest {column!r} is "
-            f"{longest:,.10g}. Choose an earlier one, in the same units."
+            f"The horizon, {horizon:,.10g}, is beyond all follow-up: the longest {column!r} is "
+            f"{longest:,.10g}. Choose an earlier horizon, in the same units."
         )
     endpoint_by_spelling = {spelling(statuses.event): EVENT}
     if statuses.censored is not None:

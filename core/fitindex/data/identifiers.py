@@ -31,7 +31,7 @@ def check_ids(sample: Sample) -> None:
         repeated = counted(np.count_nonzero(counts > 1), "value")
         raise InputError(
             f"The id {source.id!r} has {repeated} in more than one row, such as {example!r}, and "
-            f"those rows would count as independent. For repeated measurements, give "
-            f"cluster={source.id!r} (--cluster). If there is a row for each id and model, give "
-            "each model a column of its own."
+            "those rows would count as independent. For repeated measurements, give "
+            f"cluster={source.id!r}. If there is a row for each id and model, give each model a "
+            "column of its own."
         )

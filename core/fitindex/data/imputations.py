@@ -25,8 +25,8 @@ IMPUTATION_COLUMN_NAMES = (
 )
 """What SPSS, SAS, mice and Stata call the column of imputation numbers."""
 NOT_VALIDATED = (
-    "They cannot be validated, since the imputations were made with the held-out outcomes. Give "
-    "the original data, and formulas with impute= (--impute) or a pipeline with an imputer."
+    "Imputed data cannot be validated, because the imputations used the held-out outcomes. Give "
+    "the original data, and formulas with impute= or a pipeline with an imputer."
 )
 _BOOKKEEPING = (".id", "_id", "_mi_id", "_mi_miss", "_mi")
 """Columns that imputation software adds, and that are no part of the data."""
@@ -35,7 +35,7 @@ _BOOKKEEPING = (".id", "_id", "_mi_id", "_mi_miss", "_mi")
 def split_imputations(data: object, column: object) -> list[pd.DataFrame]:
     """A table for each imputation. Number 0 is the original data, and is left out."""
     if not isinstance(column, str):
-        raise InputError("Give imputation as the name of a column.")
+        raise InputError("Give imputation= as the name of a column.")
     table = DataTable(data)
     levels = as_levels(table.column(column)).observed()
     if levels.codes.min(initial=0) < 0:
@@ -51,7 +51,8 @@ def split_imputations(data: object, column: object) -> list[pd.DataFrame]:
         if _is_another_imputation(numbered_zero, imputations[0]):
             raise InputError(
                 f"Number 0 in {column!r} stands for the original data, but it has no more missing "
-                "values than the imputations. Number them from 1, or else drop it."
+                "values than the imputations. Number the imputations from 1, or drop the rows "
+                "numbered 0."
             )
     return imputations
 
@@ -173,8 +174,8 @@ def stack_refusal(column: Hashable, *, refitting: bool = False) -> InputError:
         advice = NOT_VALIDATED
     else:
         advice = (
-            f"Pool them, with imputation={column!r} in compare (--imputation). If they are not "
-            "imputations, drop or rename that column."
+            f"Pool them with imputation={column!r} in fi.compare(). If they are not imputations, "
+            "drop or rename that column."
         )
     return InputError(
         f"The rows are several imputations of one data set, numbered in {column!r}. {advice}"

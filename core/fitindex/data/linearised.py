@@ -10,10 +10,14 @@ from fitindex.arrays import Array
 from fitindex.data.design import SamplingDesign
 from fitindex.methods import Method
 
-DELTA = Method("the standard error from the influence function, with t", "Hampel (1974)")
-LINEARISED = Method("the linearised standard error, with t on the design's df", "Binder (1983)")
+DELTA = Method(
+    "the standard error from the influence function, with the t distribution", "Hampel (1974)"
+)
+LINEARISED = Method(
+    "the linearised standard error, with design-based degrees of freedom", "Binder (1983)"
+)
 WITH_SHARES = Method(
-    "the linearised jackknife, with t on the design's df",
+    "the linearised jackknife, with design-based degrees of freedom",
     "Binder (1983)",
     "Wolter (2007)",
 )

@@ -112,9 +112,15 @@ class Source:
         if index is not None and data.labels is not None and not index.isin(data.labels).all():
             return
         if length == self.n_rows:
-            cause = "could belong to data or to test, which have the same number of rows"
+            cause = (
+                "could belong to the training data or to the test data, which have the same "
+                "number of rows"
+            )
         else:
-            cause = f"has the {length:,} rows of data, but the {self.n_rows:,} of test are scored"
+            cause = (
+                f"has the {length:,} rows of the training data, but the {self.n_rows:,} rows of "
+                "the test data are scored"
+            )
         raise InputError(
             f"The array for {what} {cause}. Put it in the table as a column, and give its name."
         )
@@ -184,29 +190,29 @@ class Source:
             self.outcome = as_levels(outcome)
             return
         if isinstance(outcome, Levels):
-            raise InputError(f"With trials, {name!r} must count events, but it holds text.")
+            raise InputError(f"With trials=, {name!r} must count events, but it holds text.")
         events = outcome.astype(float)
         self.outcome = events
         self.trials = self._counts(trials, "trials")
-        advice = "With trials, give the number of events, not their share."
+        advice = "With trials=, give the number of events, not their share."
         check_counts(events, f"The events in {name!r}", whole=True, remedy=advice)
         check_counts(self.trials, "trials", whole=True)
         has_too_many = events > self.trials
         if has_too_many.any():
             row = has_too_many.argmax()
             raise InputError(
-                f"A row has {events[row]:g} events in {self.trials[row]:g} trials. "
-                "trials is the total of events and non-events."
+                f"A row has {events[row]:g} events in {self.trials[row]:g} trials. trials= is the "
+                "total of events and non-events."
             )
 
     def select(self, values: Array) -> None:
         """Choose the rows whose value is true. The outcome's classes are then theirs alone."""
         is_missing = values != values  # Only NaN is unequal to itself.
         if not ((values == 0) | (values == 1) | is_missing).all():
-            raise InputError("where must be true or false in each row.")
+            raise InputError("where= must be true or false in each row.")
         self.selected = values == 1
         if not self.selected.any():
-            raise InputError(f"where holds for none of the {self.n_rows:,} rows.")
+            raise InputError(f"where= selects none of the {self.n_rows:,} rows.")
         if isinstance(self.outcome, Levels):
             codes = np.where(self.selected, self.outcome.codes, -1)
             self.outcome = replace(self.outcome, codes=codes)

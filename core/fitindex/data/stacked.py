@@ -34,7 +34,7 @@ class Stacked(DataTable):
     def __init__(self, tables: Mapping[Hashable, object], data: object) -> None:
         if len(tables) > limits.SUBGROUPS:
             raise InputError(
-                f"test has {len(tables):,} samples. The limit is {limits.SUBGROUPS:,}."
+                f"test= has {len(tables):,} samples. The limit is {limits.SUBGROUPS:,}."
             )
         parts = [DataTable(table, f"test sample {name!r}") for name, table in tables.items()]
         self.parts = parts
@@ -60,7 +60,7 @@ class Stacked(DataTable):
         self.samples = Levels(codes, tuple(tables))
         self.training = [name for name, table in tables.items() if _is_same_table(table, data)]
         if len(self.training) == len(tables):
-            raise InputError("test holds only the training rows. Add a sample of other rows.")
+            raise InputError("test= holds only the training data. Add a sample of other rows.")
 
     def span(self, number: int) -> slice:
         """The rows of one sample."""

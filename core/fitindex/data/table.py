@@ -101,7 +101,10 @@ class DataTable:
             data = data.collect() if hasattr(data, "collect") else data.clone()
             self.names = list(getattr(data, "columns", ()))
         elif type(data).__module__.startswith("dask"):
-            raise InputError(f"This needs {role} in memory. Call .compute() on it, or on a sample.")
+            raise InputError(
+                f"The {role} table must be in memory for this analysis. Call .compute() on it, or "
+                "on a sample."
+            )
         elif getattr(data, "ndim", 0) != 2:
             hint = " Read a file with fi.read(path)." if isinstance(data, str) else ""
             raise InputError(

@@ -178,7 +178,9 @@ def _describe(kind: str, function: object, metadata: Mapping[str, object]) -> Pl
     }
     for name in from_function:
         if name in metadata:
-            raise PluginError(f"The decorator takes no {name}, which it reads from the function.")
+            raise PluginError(
+                f"The decorator takes no {name}=, because that is read from the function."
+            )
     declared = {"key": function.__name__, **metadata, **from_function}
     return Info(**declared)._of_kind(KINDS[kind].info)
 

@@ -74,7 +74,7 @@ def load(point: EntryPoint) -> tuple[Plugin[PluginInfo], ...]:
         if not of_right_kind:
             right_group = ENTRY_POINT_GROUPS[plugins[0].kind]
             raise PluginError(
-                f"It belongs in the entry-point group {right_group!r}, not {group!r}."
+                f"The plugin belongs in the entry-point group {right_group!r}, not {group!r}."
             )
         return of_right_kind
     except (Exception, SystemExit) as error:

@@ -24,7 +24,7 @@ from fitindex.notes import Note
 
 Subject = TypeVar("Subject", Bundle, Pair)
 """What a plugin is run on: one model's bundle, or a pair of them."""
-BARE_NAN = Note("nan", "Its formula gives NaN for these rows.")
+BARE_NAN = Note("nan", "The measure is undefined (NaN) for these data.")
 _RANGE_TOLERANCE = 1e-9
 """Rounding may take a value this far outside its declared range."""
 _numbers_of = attrgetter(*NUMBERS)
@@ -70,7 +70,7 @@ def without_invalid_inference(result: Result, info: MeasureInfo, subject: Bundle
         return _with_caveat(result, info, bundles)
     if isinstance(subject, Pair) and not math.isnan(result.p_value):
         first_reason = next(reason for reason in reasons if reason)
-        explanation = Note.of("No p-value.", first_reason)
+        explanation = Note.of("No p-value is reported.", first_reason)
         result = replace(result, note=Note.of(result.note, explanation))
     return result._bare()
 
@@ -97,7 +97,7 @@ def _check_needs(info: BundleInfo, bundle: Bundle) -> None:
     if bundle.n_classes > 2 and not info.multiclass:
         raise Undefined(BINARY_ONLY)
     if "ordered" in needs and not bundle.ordered:
-        raise Undefined(Note("needs_order", "Needs three or more ordered classes."))
+        raise Undefined(Note("needs_order", "The measure needs three or more ordered classes."))
     if measure and kind == "test" and (reason := why_no_inference(measure, bundle)):
         raise Undefined(reason)
     if "counts" in needs:
@@ -121,11 +121,13 @@ def checked(result: object, info: MeasureInfo) -> Result:
     if isinstance(result, Estimate):
         result = Result(result.value, influence=result)
     elif not isinstance(result, Result):
-        result = Result(_as_float(result, "It must return a number, an Estimate or a fi.Result"))
+        result = Result(
+            _as_float(result, "The plugin must return a number, an Estimate or a fi.Result")
+        )
     elif result.status == "undefined":
         raise Undefined(result.note)
     elif result.status != "ok":
-        raise PluginError(result.note or f"It returned the status {result.status!r}.")
+        raise PluginError(result.note or f"The plugin returned the status {result.status!r}.")
     else:
         result = _with_plain_floats(result)
         _check_fields(result)
@@ -135,7 +137,7 @@ def checked(result: object, info: MeasureInfo) -> Result:
         raise Undefined(result.note or BARE_NAN)
     low, high = info.range
     if not low - _RANGE_TOLERANCE <= result.value <= high + _RANGE_TOLERANCE:
-        text = f"It returned {result.value}, outside its range of {low} to {high}."
+        text = f"The plugin returned {result.value}, outside its range of {low} to {high}."
         raise PluginError(Note("out_of_range", text))
     return result
 
@@ -150,7 +152,7 @@ def _with_plain_floats(result: Result) -> Result:
     if set(map(type, numbers)) == {float}:
         return result
     floats: dict[str, Any] = {
-        name: _as_float(number, f"Its {name} must be a number")
+        name: _as_float(number, f"The result's {name} must be a number")
         for name, number in zip(NUMBERS, numbers, strict=True)
     }
     return replace(result, **floats)
@@ -159,28 +161,28 @@ def _with_plain_floats(result: Result) -> Result:
 def _check_fields(result: Result) -> None:
     """Refuse a result whose fields have the wrong types or impossible values."""
     if not all(map(isinstance, _texts_of(result), repeat(str))):
-        raise PluginError("Its note, aside, method and statistic must be text.")
+        raise PluginError("The result's note, aside, method and statistic must be text.")
     if result.influence is not None and not isinstance(result.influence, Estimate):
-        raise PluginError("Its influence must be an Estimate.")
+        raise PluginError("The result's influence must be an Estimate.")
     if result.details and len({len(column) for column in result.details.values()}) > 1:
-        raise PluginError("The columns of its details must have one length.")
+        raise PluginError("The columns of the result's details must have one length.")
     if result.lower > result.upper:
-        raise PluginError("Its interval's lower end is above the upper.")
+        raise PluginError("The lower end of the result's interval is above the upper end.")
     if result.p_value < 0 or result.p_value > 1:
-        raise PluginError(f"It returned a p-value of {result.p_value}.")
+        raise PluginError(f"The plugin returned a p-value of {result.p_value}.")
     if result.proportion is not None:
         _check_counts("proportion", result.proportion, result.value)
         if result.observed_expected is not None:
             raise PluginError("Give proportion or observed_expected, not both.")
         if result.value > 1 + _RANGE_TOLERANCE:
-            raise PluginError("The numerator of its proportion is above the denominator.")
+            raise PluginError("The numerator of the result's proportion is above the denominator.")
     if result.observed_expected is not None:
         _check_counts("observed_expected", result.observed_expected, result.value)
 
 
 def _check_counts(name: str, counts: Counts, value: float) -> None:
     """Refuse a numerator and a denominator that are not counts, or do not give the `value`."""
-    rule = f"Its {name} must be a tuple of two numbers"
+    rule = f"The result's {name} must be a tuple of two numbers"
     if not isinstance(counts, tuple) or len(counts) != 2:
         raise PluginError(f"{rule}: the numerator and the denominator.")
     numerator = _as_float(counts[0], rule)
@@ -188,10 +190,12 @@ def _check_counts(name: str, counts: Counts, value: float) -> None:
     if math.isnan(value):  # The result is undefined, as it would be without counts.
         return
     if not (numerator >= 0 and 0 < denominator < math.inf):
-        raise PluginError(f"Its {name} needs a numerator from 0, and a denominator above 0.")
+        raise PluginError(
+            f"The result's {name} needs a numerator of at least 0 and a denominator above 0."
+        )
     if not math.isclose(numerator / denominator, value, rel_tol=1e-6, abs_tol=_RANGE_TOLERANCE):
         raise PluginError(
-            f"Its {name} is {numerator:g} / {denominator:g}, and its value {value:g}."
+            f"The result's {name} is {numerator:g} / {denominator:g}, but its value is {value:g}."
         )
 
 

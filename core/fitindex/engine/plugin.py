@@ -94,7 +94,8 @@ def plugins_in(source: object, distribution: str = "", version: str = "") -> lis
             plugins.append(Plugin(kind_name, info, source, distribution, version, _hook=work))
         elif kind.info_hook in hooks or kind.work_hook in hooks:
             raise PluginError(
-                f"It must implement both {kind.info_hook} and {kind.work_hook}, with @fi.hookimpl."
+                f"The plugin must implement both {kind.info_hook} and {kind.work_hook}, with "
+                "@fi.hookimpl."
             )
     if not plugins:
         raise PluginError(

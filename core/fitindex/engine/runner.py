@@ -33,9 +33,7 @@ Options = Mapping[str, Mapping[str, object]]
 """The values of options, by the key of their plugin and then by name."""
 OnError = Literal["record", "raise"]
 
-NOT_BY_DEFAULT = Note(
-    "not_by_default", "Not computed by default for this model.", "To get it, name it in indices."
-)
+NOT_BY_DEFAULT = Note("not_by_default", "The measure is not computed by default for this model.")
 
 
 class Runner:
@@ -89,7 +87,10 @@ class Runner:
             for needed in plugin.info.requires:
                 if needed not in self.registry.keys("index"):
                     raise Undefined(
-                        Note("needs_plugin", f"Needs the index {needed}, which is not available.")
+                        Note(
+                            "needs_plugin",
+                            f"The plugin needs the index {needed}, which is not available.",
+                        )
                     )
             return work(*arguments)
         except Undefined as reason:
@@ -137,7 +138,8 @@ class Runner:
         if isinstance(subject, Pair):
             answer = plugin._call(pair=admitted(info, subject), options=options)
         elif is_optional and not info.default_if(subject):
-            raise Undefined(NOT_BY_DEFAULT)
+            advice = f'To compute it, use indices="{info.key}".'
+            raise Undefined(Note(NOT_BY_DEFAULT.code, NOT_BY_DEFAULT.finding, advice))
         else:
             answer = plugin._call(bundle=admitted(info, subject), options=options)
         return without_invalid_inference(checked(answer, info), info, subject)
@@ -161,7 +163,7 @@ def _checked_options(options: Options, selection: Selection) -> Options:
         if key in selection.excluded:
             continue
         if has_options(key):
-            raise InputError(f"In options, name the index alone, and not as {key!r}.")
+            raise InputError(f"In options=, name the index alone, and not as {key!r}.")
         if not isinstance(plugin_options, Mapping):
             raise InputError(f"The options of {key!r} must be a mapping of names to values.")
         infos: list[PluginInfo] = [

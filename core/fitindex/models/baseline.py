@@ -10,8 +10,8 @@ from fitindex.notes import Note
 
 PLAIN_BASELINE = Note(
     "plain_baseline",
-    "The models differ in their offsets or intercepts. So that they compare, every pseudo-R2 and "
-    "the null deviance use the model with an intercept alone. Each LR test keeps its own null.",
+    "The models differ in their offsets or intercepts, so every pseudo-R2 and the null deviance "
+    "use an intercept-only null model. Each likelihood-ratio test uses the model's own null model.",
 )
 
 

@@ -13,7 +13,7 @@ from fitindex.data.imputations import find_stack, stack_refusal
 from fitindex.data.outcome import Outcome, grouped_outcome, resolve
 from fitindex.data.sample import Sample, build_sample, usable
 from fitindex.data.source import Missing, Source, merged
-from fitindex.errors import InputError, about_model
+from fitindex.errors import InputError, about_model, in_quotes
 from fitindex.models.adapted import Adapted
 from fitindex.models.baseline import nulls_differ
 from fitindex.models.calibrated import Calibrated
@@ -142,7 +142,10 @@ def _agreed_samples(draft: _Draft, by: Subgroups | None) -> _Samples:
     if by is not None and sources.others:
         raise InputError("by= needs every model's rows to be in data.")
     if request.cutoff is not None and len(outcome.classes) > 2:
-        raise InputError("cutoff is for two classes. With more, the likeliest one is predicted.")
+        raise InputError(
+            "cutoff= needs an outcome with two classes. With more, the most probable class is "
+            "predicted."
+        )
     training_samples = {}
     if training is not sources.first:
         training_rows = {
@@ -156,7 +159,7 @@ def _agreed_samples(draft: _Draft, by: Subgroups | None) -> _Samples:
     }
     samples = _build_samples(scored_rows, outcome, sources.separate_rows)
     if request.variance != "auto" and all(sample.design.simple for sample in samples.values()):
-        raise InputError("variance is for rows with a cluster, strata or sampling_weights.")
+        raise InputError("variance= applies only with cluster=, strata= or sampling_weights=.")
     for sample in {*samples.values(), *training_samples.values()}:
         check_ids(sample)
         if sample.design.censored and not sample.is_followed.any():
@@ -236,8 +239,9 @@ def _require_column(name: str, model: Predictions, training: Source) -> None:
     """Refuse an array of predictions, which cannot belong to both the training and test rows."""
     if not model._columns(training.table):
         raise InputError(
-            f"Model {name!r} learns on data and is scored on test, so give its predictions as the "
-            "name of a column that both have."
+            f"Model {in_quotes(name)} has a recalibration or cutoff that is estimated on the "
+            "training data and scored on the test data. Give its predictions as the name of a "
+            "column that both tables have."
         )
 
 

@@ -34,7 +34,7 @@ class Calibrated:
     def __post_init__(self) -> None:
         check_choice("calibration method", self.method, METHODS)
         if isinstance(self.model, Calibrated):
-            raise InputError("This model is already Calibrated. Choose one method.")
+            raise InputError("The model is already wrapped in fi.Calibrated. Choose one method.")
 
     def _check(self, scores: Scores, provenance: Provenance) -> None:
         """Refuse a model that the method cannot recalibrate, or would leave unchanged."""
@@ -55,9 +55,9 @@ class Calibrated:
         canonical = model_design.link is LOGIT and model_design.family != "ordinal"
         if canonical and model_design.has_intercept and model_design.offset is None:
             raise InputError(
-                f'Calibration by "{self.method}" would change nothing: on the rows that it was '
-                "fitted on, a logistic regression has a calibration slope of 1 and an intercept "
-                "of 0. Recalibrate its predictions for other rows."
+                f'Calibration by "{self.method}" would change nothing: on its training data, a '
+                "logistic regression has a calibration slope of 1 and an intercept of 0. "
+                "Recalibrate the model's predictions on other data."
             )
 
     def _learn(self, sample: Sample, scores: Scores) -> FittedStep:

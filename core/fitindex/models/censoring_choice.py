@@ -29,9 +29,9 @@ _MOST_WEIGHT_ERROR = 0.2
 """How far the mean weight may be from 1, before a Cox model is taken to have failed."""
 _NOT_TESTED = Note(
     "censoring_not_tested",
-    "The predictors are too many for a Cox model of censoring, so the weights assume, without a "
-    "test, that censoring does not depend on them.",
-    "Name any that it may depend on, with censoring= (--censoring).",
+    "There are too many predictors for a Cox model of censoring. The censoring weights assume, "
+    "without a test, that censoring does not depend on the predictors.",
+    "Name any columns that censoring may depend on with censoring=.",
 )
 
 
@@ -196,17 +196,18 @@ def _fitted(model: CensoringModel, censoring: Censoring) -> CensoringModel:
 def _failure_note(failure: str) -> Note:
     return Note(
         "censoring_model_failed",
-        f"Censoring depends on the predictors or the risk, but its Cox model {failure}. The "
-        "Kaplan-Meier weights that were used instead may bias every estimate.",
-        "Choose an earlier horizon, or name the model's columns with censoring= (--censoring).",
+        "Censoring appears to depend on the predictors or the predicted risk, but the Cox model "
+        f"of censoring {failure}. Kaplan-Meier weights were used instead, and may bias every "
+        "estimate.",
+        "Choose an earlier horizon, or name the Cox model's columns with censoring=.",
     )
 
 
 def _status_note(name: str) -> Note:
     return Note(
         "censoring_not_stratified",
-        "The status seems to determine the {column}, as in a case-cohort sample, so fits and "
-        "overall values do not have censoring weights within each.",
+        "The event status seems to determine the {column}, as in a case-cohort sample, so the "
+        "censoring weights for fits and overall values are not stratified by {column}.",
         column=name,
     )
 
@@ -214,8 +215,9 @@ def _status_note(name: str) -> Note:
 def _unfollowed_note(name: str) -> Note:
     return Note(
         "censoring_not_stratified",
-        "Nobody reaches the horizon in some {column}, so fits and overall values do not have "
-        "censoring weights within each. They are biased if that group's risk differs.",
+        "In at least one {column}, nobody was followed to the horizon, so the censoring weights "
+        "for fits and overall values are not stratified by {column}. The estimates are biased if "
+        "that group's risk differs.",
         "Choose an earlier horizon, or leave the group out.",
         column=name,
     )

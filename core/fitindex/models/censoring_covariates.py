@@ -33,7 +33,7 @@ def named_covariates(sample: Sample, names: Sequence[str]) -> Covariates:
     n_parameters = sum(map(_width, columns))
     if n_parameters > limits.CENSORING_PARAMETERS:
         raise InputError(
-            f"censoring would need {n_parameters:,} parameters, and the limit is "
+            f"The Cox model of censoring would need {n_parameters:,} parameters, and the limit is "
             f"{limits.CENSORING_PARAMETERS}. Name fewer columns, or merge their levels."
         )
     return Covariates(tuple(names), _matrix(columns, sample))

@@ -108,7 +108,7 @@ class Cutoff:
             "specificity": f"for a specificity of at least {target:g}",
             "sensitivity": f"for a sensitivity of at least {target:g}",
             "share": f"to flag at most {100 * target:g}% of subjects",
-            "miss_cost": f"for the least cost, if a missed event costs {target:g} false alarms",
+            "miss_cost": f"to minimise cost, if a missed event costs {target:g} false positives",
         }
         return Method(f"had its cutoff chosen {aims[name]}")
 

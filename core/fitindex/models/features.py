@@ -9,7 +9,7 @@ import pandas as pd
 from fitindex.arrays import Array
 from fitindex.data.source import Missing, Source, lacking
 from fitindex.data.table import take_rows
-from fitindex.errors import InputError, ModelError, describe, listing
+from fitindex.errors import InputError, ModelError, describe, in_quotes, listing
 from fitindex.models.adapted import Adapted
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def feature_names(model: Adapted, source: Source, name: str) -> list[Hashable]:
     """Return the columns of the source's table that the model called `name` is given, in order."""
-    table = source.require_table(f"Model {name!r}")
+    table = source.require_table(f"Model {in_quotes(name)}")
     if model.features is None and model.all_columns:
         whole_columns = set(table.whole_columns())
         candidates = table.other_than([source.outcome_name])
@@ -25,7 +25,9 @@ def feature_names(model: Adapted, source: Source, name: str) -> list[Hashable]:
     if model.features is None:
         return table.other_than(source.roles)
     if not table.names:
-        raise InputError(f"Model {name!r} matches its features by name, so data must be a table.")
+        raise InputError(
+            f"Model {in_quotes(name)} matches its features by name, so data must be a table."
+        )
     columns_by_spelling: dict[str, list[Hashable]] = {}
     for column in dict.fromkeys(table.names):
         columns_by_spelling.setdefault(model.spelling(str(column)), []).append(column)
@@ -34,8 +36,9 @@ def feature_names(model: Adapted, source: Source, name: str) -> list[Hashable]:
         matches = columns_by_spelling.get(str(feature), [])
         if len(matches) > 1:
             raise InputError(
-                f"Model {name!r} knows a feature as {feature!r}, which could be any of the columns "
-                f"{listing(matches)}. Leave out those that it was not fitted on."
+                f"Model {in_quotes(name)} knows a feature as {feature!r}, which could be any of "
+                f"the columns {listing(matches)}. Leave out those that the model was not fitted "
+                "on."
             )
         if matches:
             names.append(matches[0])
@@ -50,7 +53,7 @@ def attempt(name: str, verb: str, work: Callable[[], T]) -> T:
         return work()
     except Exception as error:
         cause = str(error) if isinstance(error, InputError) else describe(error)
-        raise ModelError(f"Model {name!r} could not {verb}. {cause}") from error
+        raise ModelError(f"Model {in_quotes(name)} could not {verb}. {cause}") from error
 
 
 def despite_missing(features: object, work: Callable[[Array | None], T]) -> tuple[T, Missing]:

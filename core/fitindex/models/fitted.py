@@ -15,7 +15,7 @@ from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample, build_sample
 from fitindex.data.source import Missing, Source
 from fitindex.data.table import take_rows
-from fitindex.errors import InputError, counted, listing
+from fitindex.errors import InputError, counted, in_quotes, listing
 from fitindex.models.adapted import Adapted, Training
 from fitindex.models.features import attempt, complete, despite_missing, feature_names, rows_or_all
 from fitindex.models.given import NOT_DECLARED
@@ -29,7 +29,9 @@ from fitindex.models.seen import SAME_SIZE, recognises_rows
 from fitindex.models.training import SourceFinder
 from fitindex.notes import Note
 
-ON_TEST = Note("needs_fit", "Needs the rows that the model was fitted on, and these are test rows.")
+ON_TEST = Note(
+    "needs_fit", "The measure applies only to the training data, and these are test data."
+)
 
 
 class _SourcePredictions(NamedTuple):
@@ -80,11 +82,13 @@ class AdaptedModel(Candidate, Fitted):
         self._no_tests = model.no_tests
         self._other_predictions: dict[Source, _SourcePredictions] = {}
         if model.predict is None and not (request.refitting and model.refit):
-            raise InputError(f"Model {name!r} is not fitted. Fit it first, or use fi.validate.")
+            advice = "Fit it first." if request.refitting else "Fit it first, or use fi.validate()."
+            raise InputError(f"Model {in_quotes(name)} is not fitted. {advice}")
         if request.refitting and model.no_refit and (cause := model.no_refit()):
             raise InputError(
-                f"Model {name!r} cannot be refitted: {cause}. Give an estimator that learns "
-                "everything in one call of fit, or score this one on new rows with fi.compare."
+                f"Model {in_quotes(name)} cannot be refitted: {cause}. Give an estimator that "
+                "does all its training in one call of fit, or score this one on test data with "
+                "fi.compare()."
             )
 
     def claim(self) -> Claim:
@@ -121,7 +125,7 @@ class AdaptedModel(Candidate, Fitted):
         if self.sources.take_clusters(training, source, positions):
             self._no_tests = ""
         if positions is not None and positions.min() < 0:
-            self.missing[f"not in the fit of {self.name!r}"] = positions < 0
+            self.missing[f"not in the fit of {in_quotes(self.name)}"] = positions < 0
         output = read_output(training.linear, self.model.classes, self.outcome, self.name)
         decision = declared_decision(self.model, self.outcome, self.name)
         self._predictions = _SourcePredictions(output, positions, self.missing, decision)
@@ -139,7 +143,7 @@ class AdaptedModel(Candidate, Fitted):
             predicted_rows = np.arange(n_rows)
         if output.n_rows != len(predicted_rows):
             raise InputError(
-                f"Model {self.name!r} gave {output.n_rows:,} predictions for "
+                f"Model {in_quotes(self.name)} gave {output.n_rows:,} predictions for "
                 f"{len(predicted_rows):,} rows."
             )
         positions = None
@@ -149,7 +153,7 @@ class AdaptedModel(Candidate, Fitted):
         if output.absent is not None:
             absent = np.zeros(n_rows, bool)
             absent[predicted_rows] = output.absent
-            missing[f"no prediction from {self.name!r}"] = absent
+            missing[f"no prediction from {in_quotes(self.name)}"] = absent
         decision = self._decision(features, predicted_rows, output)
         return _SourcePredictions(output, positions, missing, decision)
 
@@ -173,7 +177,7 @@ class AdaptedModel(Candidate, Fitted):
             labels = outcome.classes if len(classes) == 2 else sorted(outcome.classes, key=sort_key)
             self.model = with_class_labels(self.model, labels)
             self.template = self.model
-            text = f"Its classes {listing(classes)} are taken to be {listing(labels)}."
+            text = f"The model's classes {listing(classes)} are assumed to be {listing(labels)}."
             self.notes += (Note("classes_assumed", text),)
 
     def _fit_first(self, features: object, outcome: Outcome) -> None:
@@ -212,7 +216,9 @@ class AdaptedModel(Candidate, Fitted):
         if not self.request.refitting:
             self._refuse_lost_training_rows(sample)
         if self.model.by_position and self.features:
-            text = f"Its features are taken to be {listing(self.features)}, in that order."
+            text = (
+                f"The model's features are assumed to be {listing(self.features)}, in that order."
+            )
             self.notes += (Note("features_assumed", text),)
         self.notes += self._predictions.output.notes
         self._detect_in_sample(sample)
@@ -245,7 +251,7 @@ class AdaptedModel(Candidate, Fitted):
             on_all_rows = self._verify(self._all_scorable_rows(sample.outcome))
             fitted_on_more_rows = isinstance(on_all_rows, Fitted)
         if fitted_on_more_rows:
-            detail = f"other models lack {counted(n_lost, 'row')} that it has"
+            detail = f"other models lack {counted(n_lost, 'row')} that this model has"
             raise different_rows(self.name, detail)
 
     def _detect_in_sample(self, sample: Sample) -> None:
@@ -342,24 +348,29 @@ class AdaptedModel(Candidate, Fitted):
         model = self.model
         advice = ""
         if model.penalty:
-            text = f"Needs an unpenalised fit, and this model is penalised ({model.penalty})."
+            text = (
+                "The measure needs an unpenalised fit, but the model is penalised "
+                f"({model.penalty})."
+            )
         elif model.selection:
             text = (
-                f"Needs predictors that were fixed beforehand, and its {model.selection} may have "
-                "learnt from the outcome."
+                f"The measure needs prespecified predictors, but the model's {model.selection} "
+                "may have used the outcome."
             )
-            advice = "Use fi.validate."
+            advice = "" if self.request.refitting else "Use fi.validate()."
         elif model.estimation:
-            text = f"Needs a maximum-likelihood fit, and this is {model.estimation}."
+            text = (
+                f"The measure needs a maximum-likelihood fit, but the model is {model.estimation}."
+            )
         elif not isinstance(self._verification, float):
             return NOT_DECLARED
         else:
             text = (
-                "The coefficients do not maximise the likelihood of these rows (score statistic "
-                f"{self._verification:.3g}, over 0.01). That is as it should be on new data."
+                "The coefficients do not maximise the likelihood of these data (score statistic "
+                f"{self._verification:.3g}, over 0.01). That is expected on test data."
             )
             advice = (
-                "If it was fitted on them, refit with a tighter tolerance and more iterations, or "
-                "give its formula."
+                "If these are the training data, refit the model with a tighter tolerance and "
+                "more iterations, or give its formula."
             )
         return Note("needs_fit", text, advice)

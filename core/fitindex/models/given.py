@@ -16,13 +16,16 @@ from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample
 from fitindex.data.source import Missing, Source, lacking
 from fitindex.data.table import DataTable
-from fitindex.errors import InputError, check_choice, counted
+from fitindex.errors import InputError, check_choice, counted, in_quotes
 from fitindex.links import POINTS, PROBABILITY, SAFER_POINTS, SCALES, SOFTMAX, Link, ScaleName
 from fitindex.models.model import Candidate, Fitted, Scores, Specification, different_rows
 from fitindex.notes import Note
 
 Higher = Literal["riskier", "safer"]
-NOT_DECLARED = Note("needs_fit", "Needs a maximum-likelihood fit to these rows, such as a formula.")
+NOT_DECLARED = Note(
+    "needs_fit",
+    "The measure needs a maximum-likelihood fit to these data, such as a model given as a formula.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ class Predictions(Specification):
             check_whole("n_params", self.n_params, 1)
             if self.scale == "score":
                 raise InputError(
-                    'A points score has no likelihood. Drop n_params or scale="score".'
+                    'A points score has no likelihood. Drop n_params= or scale="score".'
                 )
 
     @property
@@ -110,7 +113,7 @@ class GivenPredictions(Candidate, Fitted):
         if absent is not None:
             self.missing[lacking(model.values if isinstance(model.values, str) else name)] = absent
         self.values, self.notes = normalised(
-            values, self.link, f"The predictions of model {name!r}"
+            values, self.link, f"The predictions of model {in_quotes(name)}"
         )
 
     def claim(self) -> Claim:
@@ -132,7 +135,7 @@ class GivenPredictions(Candidate, Fitted):
     def as_given(self, sample: Sample) -> Fitted:
         # n_params declares a fit to exactly these rows, which no longer holds if some are dropped.
         if self.model.n_params is not None and (n_lost := self.rows_lost(sample)):
-            detail = f"other models lack {counted(n_lost, 'row')} that it has"
+            detail = f"other models lack {counted(n_lost, 'row')} that this model has"
             raise different_rows(self.name, detail)
         return self
 
@@ -163,7 +166,7 @@ def _read_values(
     name: str, model: Predictions, source: Source
 ) -> tuple[Array, Sequence[Hashable] | None]:
     """Return a model's predictions for each row of a source, and any labels of their columns."""
-    owner = f"model {name!r}"
+    owner = f"model {in_quotes(name)}"
     description = f"The predictions of {owner}"
     table = source.table
     columns = model._columns(table)
@@ -203,9 +206,10 @@ def absent_in(values: Array, link: Link, name: str) -> Array | None:
     """Check a model's scores. Return a mask of the rows that lack a score, or None if none does."""
     if values.ndim == 2 and link.points:
         raise InputError(
-            f"Model {name!r} has a column a class, so they must be probabilities or logits."
+            f"Model {in_quotes(name)} has a column for each class, so its predictions must be "
+            "probabilities or logits."
         )
-    any_missing = check_scores(values, link, f"The predictions of model {name!r}")
+    any_missing = check_scores(values, link, f"The predictions of model {in_quotes(name)}")
     if not any_missing:
         return None
     return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))

@@ -18,7 +18,7 @@ from fitindex.bundle.others import stacked_others
 from fitindex.bundle.pair import Pair
 from fitindex.bundle.provenance import Provenance
 from fitindex.caching import cached
-from fitindex.errors import InputError, Undefined
+from fitindex.errors import InputError, Undefined, in_quotes
 from fitindex.models.left_out import LeftOut
 from fitindex.models.predict import Averaged
 from fitindex.models.scored import Scored
@@ -154,7 +154,11 @@ class Imputations:
 
 
 def _differs_by_imputation(purpose: str) -> Note:
-    return Note("pooled", f"{purpose} differs between imputations.", "Analyse one at a time.")
+    return Note(
+        "pooled",
+        f"{purpose} is not available with multiple imputations.",
+        "Analyse one imputation at a time.",
+    )
 
 
 def _pooled_provenance(name: str, studies: Sequence[Study]) -> Provenance:
@@ -163,8 +167,8 @@ def _pooled_provenance(name: str, studies: Sequence[Study]) -> Provenance:
     fits = [provenance.fit for provenance in provenances if provenance.fit is not None]
     if fits and (len(fits) < len(studies) or any(fit.names != fits[0].names for fit in fits)):
         raise InputError(
-            f"Model {name!r} has other terms or levels in some imputations, so it cannot be "
-            "pooled. Fix its terms, or merge its rare levels."
+            f"Model {in_quotes(name)} has different terms or levels in some imputations, so it "
+            "cannot be pooled. Prespecify its terms, or merge its rare levels."
         )
     return replace(
         provenances[0],

@@ -18,7 +18,7 @@ from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample, usable
 from fitindex.data.source import Missing, Source
 from fitindex.data.table import DataTable
-from fitindex.errors import ModelError
+from fitindex.errors import ModelError, in_quotes
 from fitindex.links import Link
 
 
@@ -178,7 +178,7 @@ class Specification:
 def different_rows(name: str, detail: str) -> ModelError:
     """Build the error for a model that was fitted on other rows than those being compared."""
     return ModelError(
-        f"Model {name!r} was fitted on different rows from those being compared: {detail}. Refit "
-        'all models on the same rows, or pass rows="each" to score each on its own, or pass new '
-        "rows as test=."
+        f"Model {in_quotes(name)} was fitted on different rows from those being compared: "
+        f"{detail}. Refit all models on the same rows. In fi.compare(), you can also score each "
+        'model on its own rows with rows="each", or on test data with test=.'
     )

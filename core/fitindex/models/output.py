@@ -9,7 +9,7 @@ from fitindex.bundle.checks import numbers
 from fitindex.bundle.probabilities import normalised
 from fitindex.data.outcome import Outcome
 from fitindex.data.sample import Sample
-from fitindex.errors import InputError
+from fitindex.errors import InputError, in_quotes
 from fitindex.links import PROBABILITY
 from fitindex.models.given import Predictions, absent_in, class_labels, orient_scores
 from fitindex.models.model import Fitted, Scores
@@ -70,7 +70,7 @@ class _OutputValues(ModelOutput):
             declared_classes = None
         if classes is None:
             classes = declared_classes or class_labels(raw_values)
-        description = f"The predictions of model {name!r}"
+        description = f"The predictions of model {in_quotes(name)}"
         values = numbers(raw_values, description)
         if values.shape[1:] == (1,):
             values = values[:, 0]

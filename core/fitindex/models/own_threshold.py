@@ -28,16 +28,16 @@ _COMPLEMENT_ERROR = 1e-12
 
 PREDICT_DIFFERS = Note(
     "predict_differs",
-    "The classes that the model predicts do not always follow from its probabilities. "
-    "Classification indices use the probabilities.",
+    "The model's predicted classes do not always follow from its probabilities, so classification "
+    "measures use the probabilities.",
 )
 _DIFFERS_IN_REFIT = Note(
     "predict_differs",
-    "some predicted classes did not follow from the probabilities, which were used",
+    "some predicted classes did not follow from the probabilities, so the probabilities were used",
 )
 _READ_FROM_PREDICT = Note(
     "threshold_from_predict",
-    "The model's cutoff was read from the classes that it predicts for these rows.",
+    "The model's cutoff was inferred from the classes that it predicts for these data.",
 )
 
 ClassPredictor = Callable[[Rows], Array]
@@ -98,7 +98,7 @@ def checked_decision(
             p = scores.link.p(scores.score.astype(float))
         return _check_threshold(declared, p, predict_classes)
     except _CannotClassify as error:
-        finding = "The model's own classes could not be checked. {cause}"
+        finding = "The model's predicted classes could not be checked. {cause}"
         note = Note("predict_failed", finding, cause=Note.of(str(error)))
         return replace(declared, notes=(note,))
 

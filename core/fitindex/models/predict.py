@@ -37,7 +37,7 @@ def predict_table(models: Mapping[str, Scored], new: object) -> pd.DataFrame:
         frames.append(pd.DataFrame(predictions, columns=headings))
     if not frames:
         raise InputError(
-            "None of these models can predict new rows, since they were given as predictions. "
+            "None of these models can predict new rows, because they were given as predictions. "
             "Give formulas, equations or fitted models."
         )
     frame = pd.concat(frames, axis=1)

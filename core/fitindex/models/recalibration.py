@@ -24,20 +24,21 @@ _TEMPERATURE = Method(
 )
 _STAY_CERTAIN = Note(
     "stays_certain",
-    "It gives some probabilities of exactly 0 or 1. They stay so, and the recalibration learnt "
-    "nothing from them.",
-    'Give logits, or for two classes use "isotonic".',
+    "The model predicts some probabilities of exactly 0 or 1. The recalibration ignores those "
+    "predictions and leaves them unchanged.",
+    'Give the predictions as logits or, for two classes, use "isotonic" calibration.',
 )
 _ISOTONIC_ENDS = Note(
     "isotonic_ends",
-    "Isotonic regression can give the lowest and highest predictions a probability of exactly 0 "
-    "or 1. If one new subject there has the other outcome, log loss is infinite.",
-    'Judge it by the Brier score, or use "logistic".',
+    "Isotonic regression can give probabilities of exactly 0 or 1, so log loss on test data may "
+    "be infinite.",
+    'Judge the model by the Brier score, or use "logistic" calibration.',
 )
 _REVERSED = Note(
-    "reversed", "Its recalibration has a negative slope, which reverses the order of the subjects."
+    "reversed",
+    "The model's recalibration has a negative slope, which reverses the ranking of the subjects.",
 )
-_SEPARATED = "its predictions separate the outcomes perfectly in the rows that it learns from"
+_SEPARATED = "the model's predictions separate the outcomes perfectly in the calibration data"
 
 
 def logistic(sample: Sample, scores: Scores) -> FittedStep:
@@ -128,13 +129,13 @@ def temperature(sample: Sample, scores: Scores) -> FittedStep:
             any_misclassified = bool(misclassified.any())
     if not any_misclassified:
         raise InputError(
-            "There is no best temperature, as the model calls every subject correctly in the rows "
-            "that it learns from."
+            "There is no best temperature, as the model classifies every subject in the "
+            "calibration data correctly."
         )
 
     (factor,) = _optimum(partial(_softmax_likelihood, link, score, y, counts), [1.0])
     if factor <= 0:
-        raise InputError("There is no best temperature, as its logits point the wrong way.")
+        raise InputError("There is no best temperature, as the model's logits point the wrong way.")
     estimate = f"a temperature of {1 / factor:.4g}"
     notes = (_STAY_CERTAIN,) if any_certain else ()
     return FittedStep(_TEMPERATURE, estimate, partial(_apply_temperature, factor), notes=notes)

@@ -82,9 +82,12 @@ class Refitting:
                 seed=self.seed,
             )
         elif sample.sampling is not None:
-            raise InputError("It cannot follow sampling weights.")
+            raise InputError("The estimator does not accept sampling weights.")
         elif sample.n_subjects > limits.EXPANDED_SUBJECTS:
-            raise InputError(f"{sample.n_subjects:,} subjects are too many to give it a row each.")
+            raise InputError(
+                f"The estimator needs a row for each subject, and {sample.n_subjects:,} subjects "
+                "are too many."
+            )
         else:
             features = take_rows(self.features, observations.repeat(copies))
             estimator = refit(features, y.repeat(copies))

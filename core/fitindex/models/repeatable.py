@@ -12,7 +12,7 @@ import numpy as np
 
 from fitindex.arrays import Array
 from fitindex.data.sample import Sample
-from fitindex.errors import InputError, ModelError
+from fitindex.errors import InputError, ModelError, in_quotes
 from fitindex.models.model import Scores
 from fitindex.models.refitted import Refitting
 
@@ -46,11 +46,12 @@ def find_reproducing_refit(trials: Sequence[RefitTrial]) -> Refitting:
                 if procedure is trials[0].procedure:  # The others are only guesses.
                     raise
     raise ModelError(
-        f"Model {trials[0].procedure.name!r} cannot be refitted: a copy that is fitted on these "
-        "rows predicts differently. It was fitted on other rows or with other weights, or its fit "
-        "was given arguments that a copy does not get. Pass its sample_weight as "
-        "sampling_weights=. To validate its settings alone, pass it unfitted, as "
-        "sklearn.base.clone(model). To score this very model, use fi.compare with test=."
+        f"Model {in_quotes(trials[0].procedure.name)} cannot be refitted: a copy fitted on these "
+        "rows predicts differently. The model was fitted on other rows, with other weights, or "
+        "with arguments to fit that a copy does not get. If it had a sample_weight, "
+        "sampling_weights= must hold the same weights. To validate its settings alone, pass it "
+        "unfitted, as sklearn.base.clone(model). To score the fitted model itself, use "
+        "fi.compare() with test=."
     )
 
 

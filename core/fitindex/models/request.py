@@ -9,7 +9,7 @@ from fitindex.caching import cached
 from fitindex.engine.info import AdapterInfo
 from fitindex.engine.plugin import Plugin
 from fitindex.engine.registry import Registry
-from fitindex.errors import FitIndexError, InputError, check_choice, describe, sentences
+from fitindex.errors import FitIndexError, InputError, check_choice, describe, in_quotes, sentences
 from fitindex.models.adapted import Adapted
 from fitindex.models.calibrated import Calibrated
 from fitindex.models.cutoffs import Cutoffs
@@ -57,32 +57,36 @@ class Request:
         check_choice("variance", self.variance, get_args(Variance))
         check_level(self.level)
         if self.weights is not None and self.sampling_weights is not None:
-            raise InputError("Give weights or sampling_weights, not both.")
+            raise InputError("Give weights= or sampling_weights=, not both.")
         if (self.time is None) != (self.horizon is None):
-            raise InputError("Give time and horizon together: the outcome is the event by then.")
+            raise InputError(
+                "Give time= and horizon= together: the outcome is the event within the horizon."
+            )
         if self.time is None and self.censored is not None:
-            raise InputError("censored needs time and horizon.")
+            raise InputError("censored= needs time= and horizon=.")
         if self.time is None and self.censoring is not None:
-            raise InputError("censoring needs time and horizon.")
+            raise InputError("censoring= needs time= and horizon=.")
         if not isinstance(self.censoring, Sequence | None) or not all(
             isinstance(name, str) for name in self.censoring or ()
         ):
-            raise InputError('Give censoring as names of columns, such as ["age", "centre"].')
+            raise InputError('Give censoring= as names of columns, such as ["age", "centre"].')
         if self.time is not None and self.trials is not None:
             raise InputError(
-                "time does not go with trials. Give a row for each time, with weights."
+                "time= cannot be combined with trials=. Give a row for each time, with weights=."
             )
         if not isinstance(self.id, str | None):
-            raise InputError("Give id as the name of a column.")
+            raise InputError("Give id= as the name of a column.")
         several_tables = self.test is not None or self.imputation is not None
         if several_tables and not isinstance(self.where, str | None):
-            raise InputError('With test or imputation, give where as text, such as "age >= 50".')
+            raise InputError('With test= or imputation=, give where= as text, such as "age >= 50".')
         if self.fold is not None:
             if several_tables:
                 name = "imputation" if self.test is None else "test"
-                raise InputError(f"fold does not go with {name}: the folds are the held-out rows.")
+                raise InputError(
+                    f"fold= cannot be combined with {name}=, because the folds are the test data."
+                )
             if self.rows != "common":
-                raise InputError('fold does not go with rows="each".')
+                raise InputError('fold= cannot be combined with rows="each".')
         if not isinstance(self.columns, Mapping | None):
             raise InputError('columns must look like {"exposure": "ead"}.')
 
@@ -119,12 +123,13 @@ class Adapters:
                     raise TypeError(f"it returned a {type(adapted).__name__}, not a fi.Adapted")
                 problems.append(plugin.problem)
             except FitIndexError as error:
-                raise InputError(f"Model {name!r}: {error}") from error
+                raise InputError(f"Model {in_quotes(name)}: {error}") from error
             except Exception as error:
                 problems.append(f"Adapter {plugin.info.key!r} failed: {describe(error)}.")
         raise InputError(
             sentences(
-                f"Model {name!r} is a {type(model).__name__}, which no adapter takes.",
+                f"Model {in_quotes(name)} is a {type(model).__name__}, which no adapter plugin "
+                "recognises.",
                 *problems,
                 "Give a formula, probabilities, a function, a statsmodels result, a booster or a",
                 "classifier with predict_proba; wrap other scores in",

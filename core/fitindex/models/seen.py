@@ -13,19 +13,20 @@ from fitindex.notes import Note
 
 UNKNOWN_ROWS = Note(
     "unknown_rows",
-    "It cannot be known whether it was trained on these rows. They are treated as new data; "
-    "if it has seen them, its values flatter it.",
+    "The model is assumed to have been trained on other data. If it was not, its values are "
+    "optimistic.",
 )
 _CONSEQUENCE = (
-    "so it is taken to have been trained on these rows. Its values flatter it, and it gets no "
-    "tests."
+    "so these are assumed to be its training data. The values are optimistic and are not tested."
 )
-_ADVICE = "Use fi.validate or, if the rows are new to it, pass them as test=."
+_ADVICE = "Use fi.validate() or, if these are test data, pass them as test=."
 SAME_SIZE = Note(
-    "taken_as_seen", f"It records a training set of this size, {_CONSEQUENCE}", _ADVICE
+    "taken_as_seen", f"The model records a training set of this size, {_CONSEQUENCE}", _ADVICE
 )
 BESIDE_A_FIT = Note(
-    "taken_as_seen", f"Another model here was fitted on the same data, {_CONSEQUENCE}", _ADVICE
+    "taken_as_seen",
+    f"The model is compared with one that was fitted on these data, {_CONSEQUENCE}",
+    _ADVICE,
 )
 
 

@@ -23,9 +23,9 @@ from fitindex.models.subgroups import by_columns
 from fitindex.models.training import training_source
 
 WEIGHTED = (
-    "SPSS saved this file weighted by {name!r}. Give that column as weights (--weights) if it "
-    "counts subjects, or as sampling_weights (--sampling-weights) if it is a survey weight. To do "
-    "without it, read the file with unweighted=True (--unweighted)."
+    "SPSS saved this file weighted by {name!r}. Give that column as weights= if it counts "
+    "subjects, or as sampling_weights= if it is a survey weight. To ignore the weights, read the "
+    "file with unweighted=True."
 )
 
 
@@ -68,10 +68,13 @@ def read_sources(
         return source, source
     learners = "formulas" if any_trained(models) else "recalibrations and cutoffs"
     if table is None:
-        raise InputError(f"{learners.capitalize()} are fitted on data, so give it as well as test.")
+        raise InputError(
+            f"{learners.capitalize()} are fitted on the training data, so give data as well as "
+            "test=."
+        )
     for name in ("trials", "weights", "sampling_weights", "cluster", "strata", "time"):
         if not isinstance(getattr(request, name), str | None):
-            raise InputError(f"With {learners} and test=, give {name} as a column name.")
+            raise InputError(f"With {learners} and test=, give {name}= as a column name.")
     # An array given as y describes the test rows, so only a name carries over to data.
     training_y = request.y if isinstance(request.y, str) else None
     return _read_source(models, table, request, training_y), source
@@ -111,7 +114,10 @@ def _read_censoring_column(source: Source, name: str, time_name: str) -> None:
     column = source.column(name, "censoring")
     table = source.require_table("censoring")
     if table.find(name) in (table.find(source.outcome_name), table.find(time_name)):
-        raise InputError(f"censoring takes what is known at the start, which {name!r} is not.")
+        raise InputError(
+            f"censoring= takes columns that are known at the start of follow-up, and {name!r} is "
+            "not."
+        )
     source.note_missing(name, column)
     source.outcome_causes.add(lacking(name))
 
@@ -146,7 +152,7 @@ def _read_source(
     elif request.where is not None:
         source.select(source.numbers(request.where, "where"))
     if request.time is not None and not outcome_is_stated:
-        raise InputError("With time, name the status with y= (--y COLUMN).")
+        raise InputError("With time=, name the status column with y=.")
     if request.id is not None:
         source.id = request.id
         source.column(request.id, "id")  # This checks that the column exists.
@@ -172,8 +178,7 @@ def _source_from_fitted_model(
             if isinstance(model, Adapted) and model.training is not None:
                 return training_source(model, name, table)
     raise InputError(
-        "Say what the outcome is, with y= (--y COLUMN). A model to fit is written as "
-        '"died ~ age + sex".'
+        'Say what the outcome is, with y=. A model to fit is written as "died ~ age + sex".'
     )
 
 
@@ -238,7 +243,7 @@ def _read_outcome(source: Source, named: OutcomeColumn | None, y: object) -> tup
     if y is not None and not isinstance(y, str):
         y_column = source.column(y, "y")
         if not np.array_equal(_spellings(y_column), _spellings(column)):
-            raise InputError(f"y differs from the formulas' outcome, {named.text!r}. Leave y out.")
+            raise InputError(f"y differs from the formulas' outcome, {named.text!r}. Leave out y=.")
     return column, named.text
 
 

@@ -447,7 +447,9 @@ class Study:
             return
         digests = checksums(self._borrowed_arrays(), threaded=self._is_large)
         if self.digests is not None and self.digests != digests:
-            raise DataChanged("The data has changed since fi.compare was called. Call it again.")
+            raise DataChanged(
+                "The data has changed since this result was computed. Run the analysis again."
+            )
         self.digests = digests
         if checked is not None:
             checked.add(self)

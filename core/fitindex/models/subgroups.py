@@ -163,7 +163,7 @@ def _factor(sources: Sequence[Source], by: object) -> _SubgroupFactor:
         name = quantiles_call["column"].strip("`")
         count = int(quantiles_call["count"] or QUANTILES)
         if not 2 <= count <= limits.SUBGROUPS:
-            raise InputError(f"by takes from 2 to {limits.SUBGROUPS:,} quantiles, not {count:,}.")
+            raise InputError(f"by= takes from 2 to {limits.SUBGROUPS:,} quantiles, not {count:,}.")
         numbers = np.concatenate([source.numbers(name, "by") for source in sources])
         levels = quantiles(numbers[rows], count, subjects)
         for source in sources:
@@ -194,7 +194,7 @@ def _within_limit(levels: Levels) -> Levels:
     """Return the levels, unless they are too many to be subgroups."""
     if len(levels.labels) > limits.SUBGROUPS:
         raise InputError(
-            f"by has {len(levels.labels):,} values, and the limit is "
-            f"{limits.SUBGROUPS:,}. Group them."
+            f"by= gives {len(levels.labels):,} subgroups, and the limit is {limits.SUBGROUPS:,}. "
+            "Merge some values."
         )
     return levels

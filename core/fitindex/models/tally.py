@@ -30,7 +30,7 @@ def tally_by_score(sample: Sample, score: Array, step_name: str) -> tuple[Array,
     counts = np.bincount(2 * positions + sample.y, sample.counts, 2 * len(distinct)).reshape(-1, 2)
     if not counts.any(axis=0).all():
         raise InputError(
-            f"{step_name} cannot be learnt from rows without both events and non-events."
+            f"{step_name} cannot be estimated unless the data have both events and non-events."
         )
     occupied = counts.any(axis=1)
     events = counts[occupied, 1] * 1.0

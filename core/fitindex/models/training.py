@@ -15,7 +15,7 @@ from fitindex.data.column import Levels, as_column, as_levels
 from fitindex.data.outcome import Outcome
 from fitindex.data.source import Source
 from fitindex.data.table import DataTable
-from fitindex.errors import InputError, counted
+from fitindex.errors import InputError, counted, in_quotes
 from fitindex.models.adapted import Adapted, Training
 from fitindex.models.model import Candidate, different_rows
 from fitindex.notes import codes_of
@@ -40,7 +40,8 @@ def training_source(model: Adapted, name: str, table: DataTable | None = None) -
         or (table is not None and not _same_subjects(model, source, positions))
     ):
         raise InputError(
-            f"The rows of data are not those of model {name!r}. Name the outcome with y=."
+            f"The rows of data are not the training data of model {in_quotes(name)}. Name the "
+            "outcome with y=."
         )
     outcome = _aligned(training.outcome, positions)
     outcome_name = model.outcome or "y"
@@ -58,7 +59,7 @@ def training_source(model: Adapted, name: str, table: DataTable | None = None) -
             for cause, mask in source.missing.items()
             if "missing" not in codes_of(cause)
         }
-        source.missing[f"not in the fit of {name!r}"] = positions < 0
+        source.missing[f"not in the fit of {in_quotes(name)}"] = positions < 0
     return source
 
 
@@ -130,9 +131,11 @@ class SourceFinder:
                     _take_weights(source, training, positions)
             n_absent = len(training.outcome) - np.count_nonzero(positions >= 0)
             if n_absent:
-                difference = difference or f"they lack {counted(n_absent, 'row')} that it has"
+                difference = difference or (
+                    f"the data lack {counted(n_absent, 'row')} that the model was fitted on"
+                )
             elif not _same_weights(training, source, positions):
-                difference = difference or "its weights differ from theirs"
+                difference = difference or "its weights differ from those in the data"
             elif np.array_equal(positions, np.arange(len(positions))):
                 return source, None
             else:
@@ -141,7 +144,8 @@ class SourceFinder:
             return None
         if not self.separate_rows:
             raise different_rows(
-                candidate.name, difference or "its outcomes or predictors differ from theirs"
+                candidate.name,
+                difference or "its outcomes or predictors differ from those in the data",
             )
         self._check_nothing_ignored(candidate.name, training)
         new_source = training_source(model, candidate.name)
@@ -160,8 +164,9 @@ class SourceFinder:
         for argument, is_ignored in would_be_ignored.items():
             if is_ignored:
                 raise InputError(
-                    f'With rows="each", model {name!r} is scored on the rows that it was fitted '
-                    f"on, so {argument} cannot apply to it. Refit it on the rows compared."
+                    f'With rows="each", model {in_quotes(name)} is scored on the rows that it was '
+                    f"fitted on, so {argument}= cannot apply to it. Refit the model on the rows "
+                    "compared."
                 )
 
 

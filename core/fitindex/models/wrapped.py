@@ -12,22 +12,24 @@ from fitindex.data.source import Missing, Source
 from fitindex.models.model import Candidate, Fitted, Model, Scores
 from fitindex.notes import Note
 
-RECALIBRATED = Note("needs_fit", "Needs a regression's own predictions; these are recalibrated.")
+RECALIBRATED = Note(
+    "needs_fit", "The measure needs a regression's own predictions, but these were recalibrated."
+)
 _LEARNT_IN_SAMPLE = Note(
     "learnt_from_seen",
-    "Its recalibration or cutoff was learnt from its predictions for its own training rows. Those "
-    "are optimistic, so what was learnt may not suit new rows.",
-    "Fit the model on other rows first, and give its predictions.",
+    "The model's recalibration or cutoff was estimated on its own training data, where "
+    "predictions are optimistic, and so may not suit new data.",
+    "Fit the model on separate data first, and give its predictions.",
 )
 _LEARNT_ON_UNKNOWN_ROWS = Note(
     "learnt_from_unknown",
-    "Its recalibration or cutoff suits new rows only if the model was not trained on the rows "
-    "that this was learnt on.",
+    "The model's recalibration or cutoff suits new data only if it was estimated on rows that the "
+    "model was not trained on.",
 )
 _FIXED_PREDICTIONS = Note(
     "fixed_predictions",
-    "Its predictions are taken as they are, from a model that has not seen these rows. Only its "
-    "recalibration or cutoff is learnt again.",
+    "The model's predictions are assumed to come from other training data, and are held fixed. "
+    "Only the recalibration or cutoff is re-estimated.",
 )
 
 

@@ -20,7 +20,7 @@ from fitindex.data.outcome import Outcome, grouped_outcome, resolve
 from fitindex.data.sample import describe_rows
 from fitindex.data.source import lacking
 from fitindex.data.table import DataTable, folded
-from fitindex.errors import InputError, import_extra, unknown
+from fitindex.errors import InputError, import_extra, in_quotes, unknown
 from fitindex.links import Link
 from fitindex.models.cutoffs import describe_cutoffs, resolve_cutoffs
 from fitindex.models.described import describe_outcome
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 SAMPLING = Note("in_memory_only", "On Dask, sampling weights give point estimates only.")
-_IN_MEMORY = "Bring the data into memory with .compute(), or a sample of it."
+_IN_MEMORY = "Call .compute() to bring the data, or a sample of it, into memory."
 
 
 def open_partitioned(
@@ -69,7 +69,10 @@ def open_partitioned(
     outcome = _resolve_outcome(request, summaries)
     is_multiclass = len(outcome.classes) > 2
     if is_multiclass and request.cutoff is not None:
-        raise InputError("cutoff is for two classes. With more, the likeliest one is predicted.")
+        raise InputError(
+            "cutoff= needs an outcome with two classes. With more, the most probable class is "
+            "predicted."
+        )
     sampling = request.sampling_weights is not None
     weight_scale = _weight_scale(summaries) if sampling else 1.0
     if any(summary.lacks_predictions for summary in summaries):
@@ -104,8 +107,9 @@ def _as_prediction_columns(models: Mapping[str, Given]) -> dict[str, Predictions
     for name, model in models.items():
         if not isinstance(model, Predictions) or not model._columns(None):
             raise InputError(
-                f"On Dask a model is given by the names of its columns, and {name!r} is not. Add "
-                f"its predictions to the table. Or: {_IN_MEMORY}"
+                "On Dask, a model must be given as the names of its prediction columns, and model "
+                f"{in_quotes(name)} is not. Add its predictions to the table, or work without "
+                f"Dask. {_IN_MEMORY}"
             )
         predictions[name] = model
     return predictions
@@ -117,12 +121,12 @@ def _links(reader: PartitionReader) -> dict[str, Link]:
 
 def _refuse_unavailable_options(request: Request) -> None:
     if request.test is not None or request.by is not None or request.rows != "common":
-        raise InputError(f'test, by and rows="each" are not available on Dask. {_IN_MEMORY}')
+        raise InputError(f'test=, by= and rows="each" are not available on Dask. {_IN_MEMORY}')
     for name in ("cluster", "strata", "imputation", "fold", "where", "id", "time"):
         if getattr(request, name) is not None:
-            raise InputError(f"{name} is not available on Dask. {_IN_MEMORY}")
+            raise InputError(f"{name}= is not available on Dask. {_IN_MEMORY}")
     if request.variance != "auto":
-        raise InputError("variance is for coefficients, and on Dask no model has any.")
+        raise InputError("variance= applies to coefficients, and models on Dask have none.")
 
 
 def _needed_columns(reader: PartitionReader, table_columns: list[Hashable]) -> ColumnNames:
@@ -137,7 +141,7 @@ def _needed_columns(reader: PartitionReader, table_columns: list[Hashable]) -> C
         names.extend(model._columns(header))
     for name in names:
         if not isinstance(name, str):
-            raise InputError("On Dask, give y, trials and weights as column names.")
+            raise InputError("On Dask, give y=, trials= and weights= as column names.")
         if name not in table_columns:
             raise InputError(unknown("column of data", name, table_columns))
     return tuple(dict.fromkeys(names))
@@ -162,7 +166,8 @@ def _check_declared_fits(models: Mapping[str, Predictions], dropped: Mapping[str
         }
         if model.n_params is not None and causes_from_others & dropped.keys():
             raise InputError(
-                f"Model {name!r} is declared a fit to these rows, but others lack some of them."
+                f"Model {in_quotes(name)} is declared a fit to these rows with n_params=, but "
+                "other models lack some of the rows."
             )
 
 

@@ -70,5 +70,7 @@ def _partitions(file: str, wanted: Callable[[str], bool]) -> Partitions | None:
     with blaming(file, reader):
         partitions = reader.info.partitions(Path(file).expanduser().absolute(), Columns(wanted))
         if not isinstance(partitions, Partitions):
-            raise PluginError("Its partitions must return a fitindex.reading.Partitions.")
+            raise PluginError(
+                "The reader's partitions function must return a fitindex.reading.Partitions."
+            )
     return partitions

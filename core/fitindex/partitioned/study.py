@@ -171,7 +171,7 @@ class PartitionedStudy:
     def whole(self, purpose: str) -> Study:
         """Refuse a `purpose` that needs all the rows in memory."""
         text = f"{purpose} needs the data in memory."
-        raise Undefined(Note("in_memory_only", text, "Take a sample, and compute it."))
+        raise Undefined(Note("in_memory_only", text, "Call .compute() on a sample of the table."))
 
     def sample(self, columns: Sequence[str]) -> Study:
         """A study in memory of enough rows to hold many of the rarer outcome.
@@ -183,11 +183,14 @@ class PartitionedStudy:
         wanted_size = max(_SAMPLE_ROWS, math.ceil(_SAMPLE_EVENTS / rarest_share))
         size = min(wanted_size, _MOST_SAMPLE_ROWS)
         if size < self.n_rows and size * rarest_share < _FEWEST_SAMPLE_EVENTS:
-            text = "Events are too rare for a sample of the rows to stand for them all."
+            text = "Events are too rare for a sample of the rows to represent the whole table."
             raise Undefined(Note("in_memory_only", text))
         if request.sampling_weights is not None:
             raise Undefined(
-                Note("in_memory_only", "With sampling weights this needs the data in memory.")
+                Note(
+                    "in_memory_only",
+                    "With sampling weights, the analysis needs the data in memory.",
+                )
             )
         renamed = request.columns or {}
         wanted = dict.fromkeys(renamed.get(name, name) for name in columns)

@@ -51,10 +51,11 @@ from fitindex.regression.written import FormulaDetails, write_equation
 
 WALD = Method("Wald intervals and tests", "Wald (1943)")
 SANDWICH = Method(
-    "the linearised (sandwich) covariance, with t on the design's df", "Binder (1983)"
+    "the linearised (sandwich) covariance, with design-based degrees of freedom", "Binder (1983)"
 )
 MANCL_DEROUEN = Method(
-    "Mancl and DeRouen's corrected sandwich covariance, with t on one less than the clusters",
+    "Mancl and DeRouen's corrected sandwich covariance, with degrees of freedom one fewer than "
+    "the clusters",
     "Mancl and DeRouen (2001)",
 )
 PROFILE = Method("the profile likelihood", "Venzon and Moolgavkar (1988)")
@@ -66,7 +67,8 @@ BARTLETT = Method(
 NOT_CONVERGED = Note("not_converged", "The fit did not converge.")
 _NO_FORMULA = Note(
     "needs_formula",
-    "Needs a formula that fitindex fitted, whose terms it can work out on changed rows.",
+    "The model must be a formula that fitindex fitted, so that its terms can be computed for "
+    "other predictor values.",
     'Give the model as its formula, such as "y ~ x".',
 )
 
@@ -305,7 +307,10 @@ class Coefficients:
     def _required_sampling(self) -> SamplingDesign:
         if self._sampling is None:
             raise Undefined(
-                Note("needs_sampling_design", "Needs clusters, strata or sampling weights.")
+                Note(
+                    "needs_sampling_design",
+                    "The measure needs clusters, strata or sampling weights.",
+                )
             )
         return self._sampling
 
@@ -449,7 +454,10 @@ class Coefficients:
         names = set(smaller.predictor.names)
         if not names <= set(self.predictor.names):
             raise Undefined(
-                Note("needs_fit", "A penalised fit is tested only against some of its own columns.")
+                Note(
+                    "needs_fit",
+                    "A penalised fit can be tested only against a subset of its own terms.",
+                )
             )
         dropped = np.array([name not in names for name in self.predictor.names])
         (test,) = self.tests_without([dropped])

@@ -18,7 +18,7 @@ It is a function because the cells are needed only for a fit with separation or 
 
 _MOST_CELLS_LISTED = 5
 
-_FIRTH = 'For finite estimates, use fi.Formula(..., penalty="firth") (--penalty firth).'
+_FIRTH = 'For finite estimates, use fi.Formula(..., penalty="firth").'
 
 
 def diagnose(fit: Fit, sample: Sample, cells: Cells = tuple) -> list[str]:
@@ -27,19 +27,23 @@ def diagnose(fit: Fit, sample: Sample, cells: Cells = tuple) -> list[str]:
     terms = np.array(fit.problem.predictor.terms, object)
     notes: list[str] = []
     if not fit.converged:
-        text = "The fit did not converge, so its values are not final and its tests are withheld."
+        text = (
+            "The model's fit did not converge, so its values are unreliable and its tests are not "
+            "reported."
+        )
         notes.append(Note("not_converged", text))
     if fit.separated:
         separating = [term for term in dict.fromkeys(terms[fit.separating]) if term != INTERCEPT]
         text = (
-            "Separation by {terms}: some outcomes are predicted "
-            "perfectly. Indices take their limit, and infinite coefficients have no Wald test."
+            "The model has separation by {terms}: some outcomes are predicted perfectly. Some "
+            "coefficients are infinite and have no Wald test, and fit measures are limiting "
+            "values."
         )
         has_two_classes = fit.prediction.ndim == 1
         advice = _FIRTH if has_two_classes else ""
         notes.append(Note("separation", text, advice, terms=quoted(separating or [INTERCEPT])))
     if fit.basis.aliased.any():
-        text = "Aliased with earlier columns, and left out: {columns}."
+        text = "The model omits columns that are aliased (collinear) with earlier ones: {columns}."
         notes.append(Note("aliased", text, columns=quoted(names[fit.basis.aliased])))
     if fit.separated or fit.basis.aliased.any():
         empty_cells = _describe_empty_cells(fit, sample, cells)
@@ -47,11 +51,12 @@ def diagnose(fit: Fit, sample: Sample, cells: Cells = tuple) -> list[str]:
             listed = "; ".join(empty_cells[:_MOST_CELLS_LISTED])
             if len(empty_cells) > _MOST_CELLS_LISTED:
                 listed += f"; and {len(empty_cells) - _MOST_CELLS_LISTED:,} more"
-            notes.append(Note("empty_cells", f"Empty cells: {listed}."))
+            notes.append(Note("empty_cells", f"The model has empty cells: {listed}."))
     if fit.n_params and not fit.null_params:
         text = (
-            "It has no intercept, so its LR test is against all coefficients being 0. So are its "
-            "pseudo-R2s, unless it is compared with a model that has another null."
+            "The model has no intercept, so its likelihood-ratio test is against all coefficients "
+            "being 0. Its pseudo-R2s use that null model too, unless the models compared have "
+            "different null models."
         )
         notes.append(Note("no_intercept", text))
     return notes

@@ -14,7 +14,7 @@ from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample
 from fitindex.data.source import Missing, Source
 from fitindex.data.table import DataTable
-from fitindex.errors import InputError, about_model, check_choice, counted, listing
+from fitindex.errors import InputError, about_model, check_choice, counted, in_quotes, listing
 from fitindex.links import LINKS, LinkName
 from fitindex.models.features import complete
 from fitindex.models.model import Candidate, Fitted, Scores, Specification
@@ -23,7 +23,9 @@ from fitindex.regression.formulas.expression import Expression
 from fitindex.regression.formulas.structure import Factor
 
 NOTHING_FITTED = Note(
-    "needs_fit", "Needs a maximum-likelihood fit to these rows, and this model fits nothing."
+    "needs_fit",
+    "The measure needs a maximum-likelihood fit to these data, but the model estimates no "
+    "parameters.",
 )
 _STATED_LINK = re.compile(r"\s*(\w+)\s*\(\s*p\s*\)\s*=(?!=)")
 _LONGEST_SUM = 50
@@ -86,7 +88,7 @@ class Equation(Specification):
         check_choice("link", self.link, LINKS)
         if stated_link not in (None, self.link):
             raise InputError(
-                f"The equation states the {stated_link} link, and link is {self.link!r}."
+                f"The equation states the {stated_link} link, but link={self.link!r} was given."
             )
 
     def __str__(self) -> str:
@@ -140,7 +142,7 @@ class EquationModel(Candidate, Fitted):
 
     def _compute(self, source: Source) -> tuple[Array, Missing]:
         """The linear predictor, with NaN in the rows that lack a value, and masks of those rows."""
-        table = source.require_table(f"The equation {self.name!r}")
+        table = source.require_table(f"The equation {in_quotes(self.name)}")
         with about_model(self.name):
             _, right_side = split_link(self.model.text)
             expression = Expression(Factor(" ".join(right_side.splitlines()), False), table)
@@ -170,7 +172,7 @@ class EquationModel(Candidate, Fitted):
             same_kind = any(isinstance(label, str) == isinstance(level, str) for label in labels)
             contents = f"{name!r} holds {listing(labels) if labels else 'numbers'}"
             if nearly_matches or not same_kind:
-                raise InputError(f"It compares {name!r} with {level!r}, but {contents}.")
+                raise InputError(f"The equation compares {name!r} with {level!r}, but {contents}.")
             if table is self.source.table:
                 finding = f"No row has {name} = {level!r}."
                 self.notes += (Note("absent_level", finding, f"Check the spelling: {contents}."),)
@@ -188,18 +190,18 @@ def linear_predictor(expression: Expression, table: DataTable) -> Array:
         try:
             return np.broadcast_to(np.asarray(value, float), rows.n_rows).copy()
         except (TypeError, ValueError) as error:
-            raise InputError("An equation must give one number a row.") from error
+            raise InputError("An equation must give one number for each row.") from error
 
     values = evaluate_on(table)
     if n_undefined := np.count_nonzero(~np.isfinite(values)):
-        raise InputError(f"It is infinite or undefined in {counted(n_undefined, 'row')}.")
+        raise InputError(f"The equation is infinite or undefined in {counted(n_undefined, 'row')}.")
     # An expression such as age - age.mean() gives other values on a subset of the rows.
     alternate_rows = np.arange(0, table.n_rows, 2)[:1000]
     last_rows = np.arange(table.n_rows)[-3:]
     for subset in (alternate_rows, last_rows):
         if not np.allclose(evaluate_on(table.take(subset)), values[subset], rtol=1e-9, atol=1e-12):
             raise InputError(
-                "Its value in a row depends on the other rows. Write out the published means, "
-                "scales and knots, as in (age - 55) / 10."
+                "The equation's value in a row depends on the other rows. Write out the published "
+                "means, scales and knots, as in (age - 55) / 10."
             )
     return values

@@ -37,9 +37,11 @@ from fitindex.regression.refit import (
 from fitindex.regression.shrinkage import NO_SLOPES, shrunken
 from fitindex.regression.written import FormulaDetails
 
-_NO_SLOPES = Note(NO_SLOPES.code, f"In the rows fitted {NO_SLOPES}.")
+_NO_SLOPES = Note(NO_SLOPES.code, f"In the training data, {NO_SLOPES}.")
 _DIVERGED = Note(
-    "diverged", "Its predictions for new rows depend on where the diverging fit was stopped."
+    "diverged",
+    "The model's coefficients diverge, so its test predictions depend on where the fit was "
+    "stopped.",
 )
 
 
@@ -220,8 +222,8 @@ class FittedFormula(Fitted):
 def _shrunken(fitted: Fit, sample: Sample) -> Fit:
     if fitted.separated:
         raise InputError(
-            "shrink needs finite slopes, and some outcomes are predicted perfectly. Use "
-            'penalty="firth" in its place.'
+            "shrink=True needs finite coefficients, but some outcomes are predicted perfectly "
+            '(separation). Use penalty="firth" instead.'
         )
     return shrunken(fitted, sampling_design_for_tests(sample))
 
@@ -230,8 +232,8 @@ def _selection_note(selected: Sequence[str], plan: BlockPlan) -> str:
     terms = f": {listing(selected, 20)}" if selected else ""
     return Note(
         "search",
-        f"The search kept {len(selected):,} of {counted(len(plan.terms), 'term')}{terms}. Its AIC "
-        "and BIC count only those, and do not charge for the search.",
+        f"Stepwise selection kept {len(selected):,} of {counted(len(plan.terms), 'term')}{terms}. "
+        "AIC and BIC count only the terms kept, with no penalty for the selection.",
     )
 
 

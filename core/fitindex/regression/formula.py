@@ -14,7 +14,7 @@ from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample
 from fitindex.data.source import Missing, Source, lacking, merged
 from fitindex.data.table import DataTable
-from fitindex.errors import InputError, check_choice
+from fitindex.errors import InputError, check_choice, in_quotes
 from fitindex.links import LINKS, LinkName
 from fitindex.models.model import Candidate, Fitted, OutcomeColumn, Specification
 from fitindex.regression.equation import Equation, split_link
@@ -90,7 +90,7 @@ class Formula(Specification):
             raise InputError("Only the binomial family takes an offset.")
         if self.family == "binomial" and self.classes is not None:
             raise InputError(
-                'classes needs family="ordinal" or "multinomial". Otherwise use event=.'
+                'classes= needs family="ordinal" or "multinomial". Otherwise use event=.'
             )
 
     def _check_selection_and_penalty(self) -> None:
@@ -99,7 +99,10 @@ class Formula(Specification):
         if self.penalty is not None:
             check_choice("penalty", self.penalty, get_args(Penalty))
             if self.family != "binomial" or self.select is not None:
-                raise InputError("Firth's penalty is for the binomial family, without select.")
+                raise InputError(
+                    "Firth's penalty needs the binomial family, and cannot be combined with "
+                    "select=."
+                )
 
     def _normalise_offset(self) -> None:
         """Reduce an offset that is an equation, or that states its link, to its right side."""
@@ -109,25 +112,29 @@ class Formula(Specification):
             stated_link, text = split_link(self.offset)
             if stated_link not in (None, self.link):
                 raise InputError(
-                    f"The offset states the {stated_link} link, and link is {self.link!r}."
+                    f"The offset states the {stated_link} link, but link={self.link!r} was given."
                 )
             object.__setattr__(self, "offset", text)
 
     def _check_other_options(self) -> None:
         if not isinstance(self.shrink, bool | np.bool_):
-            raise InputError(f"shrink is True or False, not {self.shrink!r}.")
+            raise InputError(f"shrink= must be True or False, not {self.shrink!r}.")
         if self.shrink and (self.family != "binomial" or self.select or self.penalty):
-            raise InputError("shrink is for the binomial family, without select or a penalty.")
+            raise InputError(
+                "shrink=True needs the binomial family, and cannot be combined with select= or "
+                "penalty=."
+            )
         if self.reference is not None and (
             not isinstance(self.reference, Mapping)
             or any(level is None for level in self.reference.values())
         ):
-            raise InputError('reference maps columns to levels, as in {"educ": "College"}.')
+            raise InputError('reference= maps columns to levels, as in {"educ": "College"}.')
         if self.impute is not None:
             check_imputer(self.impute)
         if self.base is not None and (self.family != "multinomial" or self.classes is not None):
             raise InputError(
-                'base is for family="multinomial", without classes, whose first is the base.'
+                'base= needs family="multinomial". With classes=, leave out base=: the first '
+                "class is the base."
             )
 
     def _structure(self, others: Sequence[Hashable], find: Callable[[str], Hashable]) -> Parsed:
@@ -229,7 +236,10 @@ class FormulaModel(Candidate):
         if model.reference:
             check_references(model.reference, factors, table)
         if model.shrink and (self.plan or () not in self.parsed.terms):
-            raise InputError(f"shrink needs an intercept and no search, unlike model {name!r}.")
+            raise InputError(
+                f"Model {in_quotes(name)} cannot use shrink=True, which needs an intercept and no "
+                "stepwise selection."
+            )
         self.training_missing, self.training_offset = self.read(training, factors)
         self.missing = self.training_missing
         self.offset = self.training_offset
@@ -243,7 +253,7 @@ class FormulaModel(Candidate):
         for factor in factors:
             if factor == self.parsed.outcome:
                 raise InputError(
-                    f"Model {self.name!r} has its outcome {factor.text!r} as a predictor."
+                    f"Model {in_quotes(self.name)} has its outcome {factor.text!r} as a predictor."
                 )
             # This runs even with an imputer, as it refuses a factor that cannot be read.
             missing_for_factor = Expression(factor, table).missing(source)
@@ -258,7 +268,9 @@ class FormulaModel(Candidate):
             offset_argument = evaluate_column(offset_factor(offset_argument, table), source)
         offset = source.numbers(offset_argument, "offset").astype(float)
         if np.isinf(offset).any():
-            raise InputError(f"The offset of model {self.name!r} is infinite in some rows.")
+            raise InputError(
+                f"The offset of model {in_quotes(self.name)} is infinite in some rows."
+            )
         if (mask := missing_in(offset)) is not None:
             missing = merged(missing, {lacking("offset"): mask})
         return missing, offset
@@ -282,7 +294,7 @@ class FormulaModel(Candidate):
         source = self.training
         classes = source.outcome.observed().labels if isinstance(source.outcome, Levels) else ()
         if len(classes) < 3:
-            raise InputError("base is for three or more classes. With two, use event=.")
+            raise InputError("base= needs three or more classes. With two, use event=.")
         value_labels = source.require_table("base").value_labels.get(source.outcome_name, ())
         base = find_level(self.model.base, classes, value_labels, source.outcome_name, "base")
         return [classes[base], *classes[:base], *classes[base + 1 :]]
@@ -296,8 +308,9 @@ class FormulaModel(Candidate):
             )
         if self.model.base is not None and outcome.positions(self._classes_from_base[:1]) != [0]:
             raise InputError(
-                f"Model {self.name!r} cannot have its base beside an ordinal model, as they share "
-                "one order of the classes. Leave out base, which changes no prediction."
+                f"Model {in_quotes(self.name)} cannot set its base class beside an ordinal model, "
+                "as the models share one order of the classes. Leave out base=, which changes no "
+                "prediction."
             )
         self.family = family_for(self.model.family, LINKS[self.model.link], len(outcome.classes))
 

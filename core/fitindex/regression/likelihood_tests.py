@@ -31,9 +31,11 @@ CORRECTED_RAO_SCOTT = Method(
 def chi_square(loss: Loss) -> Test:
     """Refer a likelihood-ratio statistic to the chi-square distribution."""
     if math.isnan(loss.statistic):
-        raise Undefined(Note("not_converged", "A fit did not converge."))
+        raise Undefined(
+            Note("not_converged", "One of the fits needed for the test did not converge.")
+        )
     if not loss.df:
-        raise Undefined(Note("aliased", "Aliased with the other terms."))
+        raise Undefined(Note("aliased", "The term is aliased (collinear) with the other terms."))
     return Test(*loss, float(special.chdtrc(loss.df, loss.statistic)))._by(CHI_SQUARE)
 
 
@@ -67,7 +69,7 @@ def likelihood_ratio(larger: Fit, smaller: Fit, sampling: SamplingDesign | None 
     statistic, df, _ = unadjusted
     effects = design_effects(larger, smaller.basis.design, sampling)
     if len(effects) != df or not effects.sum() > 0:
-        raise Undefined(Note("separation", "Has no design-based test under separation."))
+        raise Undefined(Note("separation", "The design-based test is undefined under separation."))
     # Satterthwaite's approximation, as an F test that allows for the effects being estimated.
     f_ratio = statistic / effects.sum()
     numerator_df = effects.sum() ** 2 / (effects @ effects)

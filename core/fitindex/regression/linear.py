@@ -16,7 +16,7 @@ from fitindex.arrays import ALL, Array, Rows, constant
 from fitindex.bundle.provenance import Provenance
 from fitindex.data.outcome import Outcome
 from fitindex.data.sample import Sample
-from fitindex.errors import InputError, check_choice
+from fitindex.errors import InputError, check_choice, in_quotes
 from fitindex.links import LINKS, Distribution, Link, LinkName
 from fitindex.models.model import Fitted, Model, Scores
 from fitindex.models.output import Described, ModelOutput
@@ -31,8 +31,9 @@ from fitindex.regression.refit import DesignModel, in_sample_provenance, scores_
 
 _MIRRORED = Note(
     "mirrored",
-    "It was fitted for the other outcome, with a link that is not symmetric. Its coefficients are "
-    "that fit's, negated, and not those of the same link fitted for the event.",
+    "The model was fitted for the other outcome, with an asymmetric link. The coefficients shown "
+    "are that fit's with their signs reversed, and differ from those of the same link fitted for "
+    "the event.",
 )
 
 
@@ -149,7 +150,7 @@ def as_predictor(
     offset = None if linear.offset is None else np.asarray(linear.offset, float)
     if theta.shape[-1] != len(names):
         raise InputError(
-            f"Model {model!r} has {theta.shape[-1]} coefficients for {len(names)} columns."
+            f"Model {in_quotes(model)} has {theta.shape[-1]} coefficients for {len(names)} columns."
         )
 
     # The fitter fixes an ordinal model's first threshold at 0, and has an intercept in its place.

@@ -21,11 +21,13 @@ from fitindex.regression.fitting.fit import Fit
 from fitindex.regression.fitting.undetermined import undetermined_directions
 from fitindex.regression.population import EncodedRows, Population
 
-_ALIASED = Note("aliased", "It needs a coefficient that is aliased, or whose cell has no rows.")
+_ALIASED = Note(
+    "aliased", "The estimate needs a coefficient that is aliased, or whose cell has no rows."
+)
 _SEPARATED = Note(
     "separation",
-    "It needs a coefficient that has no finite estimate, because of separation.",
-    'With two classes, fi.Formula(..., penalty="firth") gives one.',
+    "The estimate needs a coefficient that has no finite estimate, because of separation.",
+    'With two classes, fi.Formula(..., penalty="firth") gives finite estimates.',
 )
 
 

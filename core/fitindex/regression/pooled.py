@@ -34,7 +34,11 @@ from fitindex.regression.written import FormulaDetails, write_equation
 from fitindex.resampling.pooling import RUBIN, pooled_test, rubin
 
 _PROFILES = Method("combining the likelihood profiles", "Heinze, Ploner and Beyea (2013)")
-_DIFFERS = Note("pooled", "Differs between imputations.", "Run it on one imputation at a time.")
+_DIFFERS = Note(
+    "pooled",
+    "The result differs between imputations, and cannot be pooled.",
+    "Analyse one imputation at a time.",
+)
 
 
 class _Imputation(RegressionFit, Protocol):

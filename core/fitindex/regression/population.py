@@ -22,7 +22,7 @@ from fitindex.regression.formulas.factors import EncodedFactor, Values
 from fitindex.regression.formulas.structure import Factor
 from fitindex.regression.variables import TableVariable
 
-_OUTSIDE = Note("outside_model", "A term of the model has no value there.")
+_OUTSIDE = Note("outside_model", "A term of the model is undefined at those predictor values.")
 _HALVINGS = 24
 """How many times an interval is halved in the search for a jump."""
 
@@ -123,15 +123,22 @@ class Population:
         x = self._table.floats(name)
         if np.isnan(x).any():
             raise Undefined(
-                Note("missing_values", "{term} has missing values, so no slope.", term=str(name))
+                Note(
+                    "missing_values",
+                    "The predictor {term} has missing values, so it has no average marginal "
+                    "effect.",
+                    term=str(name),
+                )
             )
         self._check_rowwise([name])
         if any(self._has_jump(factor, name) for factor in self._factors_reading([name])):
             raise Undefined(
                 Note(
                     "no_slope",
-                    "The risk changes by steps in {term}, so it has no slope.",
-                    "Make the steps a column of their own, or set values in the table of risks.",
+                    "The risk changes in steps with {term}, so that predictor has no average "
+                    "marginal effect.",
+                    "Make the steps a column of their own, or compare chosen values in "
+                    'result.table("risks").',
                     term=str(name),
                 )
             )
@@ -258,7 +265,8 @@ class Population:
 def _not_rowwise(factor: EncodedFactor) -> Note:
     return Note(
         "outside_model",
-        "{term} depends on the other rows, so its columns cannot be changed.",
+        "The term {term} depends on the other rows, so it cannot be computed for other predictor "
+        "values.",
         "Use center() or scale() in a term, or compute it as a column first.",
         term=factor.text,
     )

@@ -26,14 +26,19 @@ from fitindex.regression.search import Search
 from fitindex.regression.shrinkage import NO_SLOPES, shrunken
 
 _PENALISED = Note(
-    "needs_fit", "Needs an unpenalised fit. The coefficients and terms have penalised tests."
+    "needs_fit",
+    "The measure needs an unpenalised fit. Coefficients and terms have penalised "
+    "likelihood-ratio tests.",
 )
-_SHRUNKEN = Note("needs_fit", "Needs a maximum-likelihood fit, and its slopes were shrunken.")
+_SHRUNKEN = Note(
+    "needs_fit",
+    "The measure needs a maximum-likelihood fit, but the model's coefficients were shrunk.",
+)
 _SMOOTHED = (
-    "a rare level had only one outcome among the rows fitted, and was given one more subject with "
-    "the overall event rate, so that its other rows were not predicted with certainty"
+    "a rare level had only one outcome in the training data, and was smoothed by adding one "
+    "subject with the overall event rate, to avoid predictions of 0 or 1"
 )
-_AVERAGED = "a level was absent from the rows fitted, and was given the other levels' mean effect"
+_AVERAGED = "a level was absent from the training data, and was given the other levels' mean effect"
 
 
 def scores_of(predictor: Predictor, prediction: Array) -> Scores:
@@ -76,12 +81,12 @@ def check_classes(sample: Sample) -> None:
     if not totals[-1] and sample.outcome.by_time is not None:
         _, time, horizon = sample.outcome.by_time
         raise InputError(
-            f"It cannot be fitted, as nobody has the event by {time} = {horizon}. Is the horizon "
-            "in the same units as the time?"
+            f"The model cannot be fitted, as nobody has the event by {time} = {horizon}. Is the "
+            "horizon in the same units as the time?"
         )
     if not totals.all():
         raise InputError(
-            f"It cannot be fitted, as no row has {sample.outcome.name} = "
+            f"The model cannot be fitted, as no row has {sample.outcome.name} = "
             f"{classes[totals.argmin()]}."
         )
 

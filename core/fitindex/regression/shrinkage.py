@@ -14,13 +14,14 @@ from fitindex.regression.likelihood_tests import likelihood_ratio
 
 SHRUNKEN = Note(
     "shrunken",
-    "Its coefficients were shrunken, so it is no maximum-likelihood fit, and they have no standard "
-    "errors or likelihood tests.",
-    "Take those from the model without shrink.",
+    "The model's coefficients were shrunk, so they have no standard errors or likelihood-ratio "
+    "tests.",
+    "For those, fit the model without shrink=True.",
 )
 NO_SLOPES = Note(
     "no_slopes",
-    "the slopes gained no more than they would by chance, so they were shrunken to 0",
+    "the likelihood-ratio chi-square did not exceed its degrees of freedom, so the predictors' "
+    "coefficients were shrunk to 0",
 )
 
 
@@ -32,7 +33,7 @@ def shrunken(unshrunken: Fit, sampling: SamplingDesign | None) -> Fit:
     are first made finite by pseudo-counts.
     """
     if not unshrunken.converged:
-        raise InputError("The fit did not converge, so it cannot be shrunken.")
+        raise InputError("The fit did not converge, so it cannot be shrunk.")
     problem = unshrunken.problem
     factor = 1.0
     if unshrunken.n_params > 1:
@@ -40,7 +41,9 @@ def shrunken(unshrunken: Fit, sampling: SamplingDesign | None) -> Fit:
             null = fit_null(problem, intercept=True)
             statistic, df, _ = likelihood_ratio(unshrunken, null, sampling)
         except Undefined as reason:
-            raise InputError(f"shrink needs its likelihood-ratio test. {reason}") from reason
+            raise InputError(
+                f"shrink=True needs the model's likelihood-ratio test. {reason}"
+            ) from reason
         factor = 1 - df / max(statistic, df)
     predictor = problem.predictor
     intercept = predictor.terms.index(INTERCEPT)

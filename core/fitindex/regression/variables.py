@@ -93,8 +93,8 @@ class TableVariable:
                 return candidate
         if self.levels:
             raise InputError(
-                f"{self.name!r} has no level {plain(value)!r} in the rows fitted. Its levels are "
-                f"{listing(self.levels)}."
+                f"{self.name!r} has no level {plain(value)!r} in the training data. Its levels "
+                f"are {listing(self.levels)}."
             )
         raise InputError(f"{self.name!r} holds numbers, so it cannot be set to {plain(value)!r}.")
 

@@ -14,8 +14,12 @@ from fitindex.notes import Note
 
 _CHI_SQUARE = Method("the joint Wald test", "Wald (1943)")
 _ADJUSTED = Method("the adjusted Wald F test", "Korn and Graubard (1990)")
-_D1 = Method("the D1 test with Reiter's df", "Li, Raghunathan and Rubin (1991)", "Reiter (2007)")
-_FEW_CLUSTERS = Note("few_clusters", "Too few clusters carry it for a Wald test.")
+_D1 = Method(
+    "the D1 test with Reiter's degrees of freedom",
+    "Li, Raghunathan and Rubin (1991)",
+    "Reiter (2007)",
+)
+_FEW_CLUSTERS = Note("few_clusters", "Too few clusters inform these coefficients for a Wald test.")
 _FEW_IMPUTATIONS = Note("pooled", "A joint Wald test needs more imputations.")
 
 
@@ -91,9 +95,9 @@ def _tested_parameters(fit: Regression, columns: Array) -> Array:
         raise Undefined(fit.no_tests)
     tested = np.flatnonzero(fit.by_parameter(columns, False).astype(bool) & ~fit.aliased)
     if not len(tested):
-        raise Undefined(Note("aliased", "Aliased with the other terms."))
+        raise Undefined(Note("aliased", "The term is aliased (collinear) with the other terms."))
     if fit.unbounded[tested].any():
-        raise Undefined(Note("separation", "It has no Wald test, because of separation."))
+        raise Undefined(Note("separation", "The Wald test is undefined under separation."))
     return tested
 
 
@@ -104,7 +108,12 @@ def _quadratic_form(estimates: Array, covariance: Array) -> float:
         raise Undefined(_FEW_CLUSTERS)
     eigenvalues, eigenvectors = np.linalg.eigh(covariance / std_errors / std_errors[:, None])
     if eigenvalues[0] < 1e-12:
-        raise Undefined(Note("singular", "It has no Wald test, as its covariance is singular."))
+        raise Undefined(
+            Note(
+                "singular",
+                "The Wald test is undefined, as the covariance matrix is singular.",
+            )
+        )
     return float(((estimates / std_errors @ eigenvectors) ** 2 / eigenvalues).sum())
 
 

@@ -52,7 +52,9 @@ def write_equation(fits: Sequence[tuple[Fit, FormulaDetails | None]], tolerance:
         raise InputError(f"tolerance must be a number above 0, not {tolerance!r}.")
     first_fit, first_details = fits[0]
     if first_details is None:
-        refuse_equation("It has no equation, as it was fitted elsewhere.", "Give it as a formula.")
+        refuse_equation(
+            "The model has no equation, as it was fitted elsewhere.", "Give the model as a formula."
+        )
     equations = [_exact_addends(fit, details or first_details, tolerance) for fit, details in fits]
     addends = _mean_equation(equations)
     digits = _fewest_digits(addends, first_details.encoder.table, tolerance)
@@ -65,8 +67,9 @@ def _mean_equation(equations: Sequence[list[Addend]]) -> list[Addend]:
     expressions = [[addend.expression for addend in equation] for equation in equations]
     if any(other != expressions[0] for other in expressions):
         refuse_equation(
-            "It has no one equation, as its knots or scaling differ between imputations.",
-            "Write them into the formula, as in rcs(x, [20, 40, 60]) or I((x - 50) / 10).",
+            "The model has no single equation, as its knots or scaling differ between imputations.",
+            "Write the knots or scaling into the formula, as in rcs(x, [20, 40, 60]) or I((x - "
+            "50) / 10).",
         )
     coefficients = [[addend.coefficient for addend in equation] for equation in equations]
     addends = [
@@ -98,15 +101,15 @@ def _exact_addends(fitted: Fit, details: FormulaDetails, tolerance: float) -> li
             f"An equation is for two classes, and this model is {predictor.family.name}."
         )
     if fitted.separated:
-        advice = 'Use penalty="firth" (--penalty firth).'
+        advice = 'Use penalty="firth".'
         refuse_equation(
-            "It has no equation, as separation makes some coefficients infinite.", advice
+            "The model has no equation, as separation makes some coefficients infinite.", advice
         )
     if not fitted.converged:
-        refuse_equation("It has no equation, as the fit did not converge.")
+        refuse_equation("The model has no equation, as the fit did not converge.")
     if predictor.offset is not None and details.offset is None:
         refuse_equation(
-            "It has no equation, as its offset is an array.", "Give the offset as a column."
+            "The model has no equation, as its offset is an array.", "Give the offset as a column."
         )
     # The expansion has a row for each written expression, and a column for each design column.
     texts, expansion = _expand_design(encoder)
@@ -116,7 +119,7 @@ def _exact_addends(fitted: Fit, details: FormulaDetails, tolerance: float) -> li
         # as when a spline repeats the intercept. Aliasing in just the rows fitted is not.
         if (np.abs(expansion @ null) > 1e-7 * np.abs(expansion) @ np.abs(null) + 1e-12).any():
             refuse_equation(
-                "It has no equation, as the rows fitted give no coefficient for {term}.",
+                "The model has no equation, as the training data give no coefficient for {term}.",
                 "Drop that term or merge rare levels.",
                 term=predictor.names[column],
             )
@@ -129,8 +132,8 @@ def _exact_addends(fitted: Fit, details: FormulaDetails, tolerance: float) -> li
     fitted_on = encoder.table.take(details.rows)
     if not _reproduces(addends, _EXACT_DIGITS, fitted_on, fitted.prediction, min(tolerance, 1e-6)):
         refuse_equation(
-            "It has no equation, as none in plain arithmetic gives its predictions back.",
-            "Compute its expressions as columns, or allow a larger tolerance.",
+            "The model has no equation, as plain arithmetic does not reproduce its predictions.",
+            "Compute the formula's expressions as columns, or allow a larger tolerance.",
         )
     return addends
 

@@ -30,7 +30,7 @@ _EDGE_CASES: dict[str, tuple[list[int], list[float]]] = {
 }
 """The outcomes and the predictions of each case."""
 _SEPARATED = {"y": [0, 0, 1, 0, 1, 1], "x": [0, 1, 2, 2, 3, 4]}
-UNDEFINED_ADVICE = "If it has no value there, raise fi.Undefined."
+UNDEFINED_ADVICE = "If the plugin has no value there, raise fi.Undefined."
 
 
 class PluginUnderTest:
@@ -46,7 +46,8 @@ class PluginUnderTest:
             declared = plugins_in(plugin)[0]
             if declared.kind != kind:
                 raise AssertionError(
-                    f"This check is for the kind {kind!r}, and that is {declared.kind!r}."
+                    f"The check is for the kind {kind!r}, but the plugin's kind is "
+                    f"{declared.kind!r}."
                 )
             # The installed plugins are loaded only if this one needs some of their results.
             self.registry = Registry([plugin], autoload=bool(declared.info.requires))
@@ -141,16 +142,16 @@ def neutral_changes(outcome: str) -> Iterator[NeutralChange]:
     problem = "Determinism: the same input gave two values. Keep no state, and fix any random seed."
     yield NeutralChange(problem, untied, untied, {})
 
-    problem = "Row order changes its value. Use sums over subjects, or bundle.ranked."
+    problem = "Row order changes the value. Use sums over subjects, or bundle.ranked."
     yield NeutralChange(problem, untied, untied.sample(frac=1, random_state=0), {})
 
-    problem = "Ties: the order of equal predictions changes its value. Use bundle.ranked."
+    problem = "Ties: the order of equal predictions changes the value. Use bundle.ranked."
     for data in (tied, heavily_tied):
         ascending = data.sort_values("y")
         yield NeutralChange(problem, ascending, data.sort_values("y", ascending=False), {})
 
     problem = (
-        "Layout: weighted or grouped rows change its value. Arrays from bundle.each and "
+        "Layout: weighted or grouped rows change the value. Arrays from bundle.each and "
         "bundle.tally need weighting; bundle.y, bundle.p and bundle.sum do not."
     )
     data = tied[["y", "p", "x"]]

@@ -40,8 +40,9 @@ def wrong_kind(info: MeasureInfo, measure: Measure) -> Iterator[str]:
     ]
     if all(larger > 1.7 * smaller > 1e-9 for smaller, larger in pairwise(magnitudes)):
         yield (
-            "Kind: its value grows with the number of subjects, so it estimates nothing. Declare "
-            'kind="test" for a test statistic, kind="count" for a count, or kind="total" for a sum.'
+            "Kind: the value grows with the number of subjects, so it estimates nothing. Declare "
+            'kind="test" for a test statistic, kind="count" for a count, or kind="total" for a '
+            "sum."
         )
 
 
@@ -54,7 +55,7 @@ def undeclared_cutoff(info: MeasureInfo, measure: Measure) -> Iterator[str]:
     at_high_cutoff = measure(data, cutoff=0.7).value
     if not np.isclose(at_low_cutoff, at_high_cutoff, equal_nan=True):
         yield (
-            "Cutoff: its value changes with the cutoff. Declare at_cutoff=True, so that reports "
+            "Cutoff: the value changes with the cutoff. Declare at_cutoff=True, so that reports "
             "name the cutoff, and a cutoff that was chosen on the same rows gets no test."
         )
 
@@ -101,9 +102,9 @@ def too_narrow(measure: Measure) -> Iterator[str]:
     for name, claimed in by_sample.dropna(axis=1, how="all").median().items():
         if claimed < least_credible and least_credible > 1e-9:
             yield (
-                f"Uncertainty: its {name} is too narrow. It implies a spread of {claimed:.2g}, and "
-                f"over {len(by_sample)} samples the value had {spread:.2g}. Correct it, or return "
-                "only the value, which fitindex can then resample."
+                f"Uncertainty: the {name} is too narrow. It implies a standard deviation of "
+                f"{claimed:.2g}, but over {len(by_sample)} samples the value had {spread:.2g}. "
+                f"Correct the {name}, or return only the value, which fitindex can then resample."
             )
             return
 
@@ -120,21 +121,21 @@ def wrong_pooling(info: IndexInfo, score: Score) -> Iterator[str]:
     pools_many_classes = info.multiclass and not (info.by_rank or info.by_centre)
     if pools_many_classes and _ranks_only(score, data.assign(y=data["k"]), three_classes):
         yield (
-            "Folds: with three classes it depends only on the order of the predictions, which "
-            "pooling the folds of a cross-validation distorts. Declare by_fold=True or, if it is "
-            "biased in samples as small as folds, by_rank=True."
+            "Folds: with three classes the index depends only on the order of the predictions, "
+            "which pooling the folds of a cross-validation distorts. Declare by_fold=True or, if "
+            "it is biased in samples as small as folds, by_rank=True."
         )
     elif _ranks_only(score, data, special.expit) != info.by_rank:
         if info.by_rank:
             yield (
-                "Ranks: it declares by_rank, but does not depend on the order of the scores alone. "
-                "Remove by_rank."
+                "Ranks: the index declares by_rank, but does not depend on the order of the "
+                "scores alone. Remove by_rank."
             )
         else:
             yield (
-                "Ranks: it depends only on the order of the scores, which pooling the folds of a "
-                "cross-validation distorts. Declare by_rank=True, or by_fold=True to average the "
-                "folds."
+                "Ranks: the index depends only on the order of the scores, which pooling the "
+                "folds of a cross-validation distorts. Declare by_rank=True, or by_fold=True to "
+                "average the folds."
             )
 
 
@@ -179,16 +180,16 @@ def wrong_inflation(info: IndexInfo, score: Score) -> Iterator[str]:
     if not info.noise_inflated:
         if 2 * in_large < min(in_small, of_wrong_model):
             yield (
-                f"Noise: for a true model it is positive, and falls from {in_small:.2g} on 150 "
-                f"rows to {in_large:.2g} on 5,000, so a usual interval would miss the truth. "
+                f"Noise: for a true model the index is positive, and falls from {in_small:.2g} on "
+                f"150 rows to {in_large:.2g} on 5,000, so a usual interval would miss the truth. "
                 "Declare noise_inflated=True."
             )
         return
     useless_in_small, useless_in_large = _small_and_large_means(score, "noise")
     if not (in_large < 0.8 * in_small or useless_in_large < 0.8 * useless_in_small):
         yield (
-            "Noise: it declares noise_inflated, but neither for a true model nor for a useless one "
-            "is it positive and smaller in a larger sample. Remove noise_inflated."
+            "Noise: the index declares noise_inflated, but is not biased upwards in small "
+            "samples, either for a true model or for a useless one. Remove noise_inflated."
         )
 
 

@@ -43,7 +43,7 @@ def check_index(index: object, *, options: Options = None, columns: Columns | No
     problems = [*_invariance(trial), *_direction(trial), *_pickling(trial)]
     problems = [*trial.failures.values(), *problems]  # Those checks may have added failures.
     if not trial.ever_defined and not problems:
-        problems.append("It is undefined on every kind of input that was tried.")
+        problems.append("The plugin is undefined on every kind of input that was tried.")
     trial.report(problems)
     trial.report(_declarations(trial))  # These mean something only if its values are sound.
 
@@ -68,7 +68,8 @@ class _IndexTrial(PluginUnderTest):
             self.failures.setdefault(result.codes, f"On {case}: {result.note} {advice}")
         elif "nan" in result.codes:
             self.failures.setdefault(
-                result.codes, f"On {case} it returns NaN. Raise fi.Undefined with the reason."
+                result.codes,
+                f"On {case} the index returns NaN. Raise fi.Undefined with the reason.",
             )
         return result
 
@@ -97,14 +98,14 @@ def _classes(trial: _IndexTrial) -> Iterator[str]:
     three = _measure_fit(trial, "k", data)
     if three.status == "ok" and _broke(two):
         yield (
-            "Two classes: it declares multiclass, and breaks on two. There y and p are the event's "
-            'alone, in one dimension. Test bundle.n_classes, or declare needs=["ordered"] if it is '
-            f"only for three or more ordered classes. {two.note}"
+            "Two classes: the index declares multiclass, and breaks on two. There y and p are the "
+            "event's alone, in one dimension. Test bundle.n_classes, or declare "
+            f'needs=["ordered"] if it is only for three or more ordered classes. {two.note}'
         )
     elif two.status == "ok" and _broke(three):
         yield (
-            "Three classes: it declares multiclass, and breaks on three. There y and p have a "
-            f"column for each class. Allow for that, or remove multiclass. {three.note}"
+            "Three classes: the index declares multiclass, and breaks on three. There y and p "
+            f"have a column for each class. Allow for that, or remove multiclass. {three.note}"
         )
 
 
@@ -143,9 +144,9 @@ def _declarations(trial: _IndexTrial) -> Iterator[str]:
         return
     if _claims_to_be_proper(trial.measure("p", data)) and declarations.is_improper(score):
         yield (
-            "Proper: it says proper=True, but it is not a proper scoring rule, since predictions "
-            "near the true risks can beat them. Its interval on training rows would ignore the "
-            "fitting. Remove proper=True."
+            "Proper: the index says proper=True, but it is not a proper scoring rule, since "
+            "predictions near the true risks can beat them. Its interval on training data would "
+            "ignore the fitting. Remove proper=True."
         )
     yield from declarations.too_narrow(measure)
 
@@ -189,9 +190,9 @@ def _influence(trial: _IndexTrial) -> Iterator[str]:
         matches = matches_deletion(*_evenly_spread())
     if not matches:
         yield (
-            "Influence: what it states is not how the value moves when a subject is left out. "
-            "Take every quantity that depends on the rows from bundle.estimate, even the share of "
-            "events, or correct the function that gives the influence."
+            "Influence: the influence function does not match how the value moves when a subject "
+            "is left out. Take every quantity that depends on the rows from bundle.estimate, even "
+            "the share of events, or correct the function that gives the influence."
         )
 
 
@@ -266,8 +267,8 @@ def _direction(trial: _IndexTrial) -> Iterator[str]:
     )
     if wins_less_losses < 0:
         yield (
-            f"Direction: it declares that {trial.info.direction} is better, but by that rule "
-            "useless predictions beat the true model. Correct better= or target=."
+            f"Direction: the index declares that {trial.info.direction} is better, but by that "
+            "rule useless predictions beat the true model. Correct better= or target=."
         )
 
 
@@ -278,6 +279,6 @@ def _pickling(trial: _IndexTrial) -> Iterator[str]:
         pickle.loads(pickle.dumps((trial.plugin.source, result)))
     except (pickle.PickleError, AttributeError, TypeError) as error:
         yield (
-            f"Pickling fails ({error}). Define it at the top level of a module, so that workers "
-            "can load it."
+            f"Pickling fails ({error}). Define the plugin at the top level of a module, so that "
+            "workers can load it."
         )

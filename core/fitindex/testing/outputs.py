@@ -70,7 +70,7 @@ def check_plot(plot: object, *, options: Options = None, columns: Columns | None
             if isinstance(error, FitIndexError):
                 raise
             raise PluginError(
-                f"It cannot be saved. Pass names through panel.text. {error}"
+                f"The plot cannot be saved. Pass names through panel.text. {error}"
             ) from error
 
     tested.report(_failures(tested, save))
@@ -104,7 +104,7 @@ def check_warning(
         with_warning = tested.compare(model, data, exclude=[])
         without_warning = tested.compare(model, data, exclude=[tested.key])
         if with_warning.render() != without_warning.render():
-            problems.append(f"It warns of a true model: {with_warning.verdict}")
+            problems.append(f"The plugin warns of a true model: {with_warning.verdict}")
     tested.report(problems)
     tested.report(wrong_support_of_warning(tested))
 
@@ -134,8 +134,8 @@ def _failures(tested: PluginUnderTest, use: Callable[[Comparison], object]) -> I
             return
     if not ever_defined:
         yield (
-            "It is undefined on every kind of input that was tried. "
-            f'The fits are "y ~ x" and "y ~ x + g". {why_undefined["fits"]}'
+            'The plugin is undefined on every kind of input that was tried. The fits are "y ~ x" '
+            f'and "y ~ x + g". {why_undefined["fits"]}'
         )
 
 
@@ -158,8 +158,8 @@ def _ignores_groups(tested: PluginUnderTest) -> Iterator[str]:
     has_fractions = (first % 1 > 0).any(axis=None)
     if has_fractions and same_frames(first, second):
         yield (
-            "It gives every subgroup the same numbers. If it describes the fit to all the rows, "
-            "declare of_fit=True or by_group=False."
+            "The table gives every subgroup the same numbers. If it describes the fit to all the "
+            "rows, declare of_fit=True or by_group=False."
         )
 
 

@@ -81,7 +81,7 @@ def _test_problems(tested: PluginUnderTest) -> Iterator[str]:
         p_value = row["p_value"]
         swapped_p = _pairs(tested, dict(reversed(models.items())), data).iloc[0]["p_value"]
         if not math.isnan(p_value) and not math.isclose(p_value, swapped_p, rel_tol=1e-6):
-            yield "Its p-value changes when the two models swap places. Make the test two-sided."
+            yield "The p-value changes when the two models swap places. Make the test two-sided."
         for change in neutral_changes("y"):
             before = _pairs(tested, models_for(change.before), change.before)
             after = _pairs(tested, models_for(change.after), change.after, **change.layout)
@@ -90,10 +90,10 @@ def _test_problems(tested: PluginUnderTest) -> Iterator[str]:
                 break
 
     if _pairs(tested, {"a": "p", "b": "p"}, data).iloc[0]["p_value"] < 0.5:
-        yield "It finds a difference between a model and itself."
+        yield "The test finds a difference between a model and itself."
     yield from _wrong_index(tested, data)
     if not ever_defined:
-        yield "It is undefined on every kind of input that was tried."
+        yield "The plugin is undefined on every kind of input that was tried."
 
 
 def _wrong_index(tested: PluginUnderTest, data: pd.DataFrame) -> Iterator[str]:
@@ -107,7 +107,7 @@ def _wrong_index(tested: PluginUnderTest, data: pd.DataFrame) -> Iterator[str]:
     difference = values["b"] - values["a"]
     if row["status"] == "ok" and not math.isclose(row["value"], difference, rel_tol=1e-6):
         yield (
-            f"It declares index={key!r}, but its value is not the model's {key} less the "
+            f"The test declares index={key!r}, but its value is not the model's {key} minus the "
             "reference's. Make it so, or leave out index."
         )
 
@@ -128,13 +128,17 @@ def _adapter_problems(
     for non_model in (object(), None, 1.5, int):
         try:
             if tested.plugin._call(model=non_model) is not None:
-                yield f"It takes {non_model!r} for a model. Return None for what is not yours."
+                yield (
+                    f"The adapter takes {non_model!r} for a model. Return None for what is not "
+                    "yours."
+                )
         except Exception as error:
             yield (
-                f"On {non_model!r} it raises {describe(error)}. Return None for what is not yours."
+                f"On {non_model!r} the adapter raises {describe(error)}. Return None for what is "
+                "not yours."
             )
     if not isinstance(tested.plugin._call(model=model), Adapted):
-        yield "It does not return a fi.Adapted for the model that was given."
+        yield "The adapter does not return a fi.Adapted for the model that was given."
         return
 
     def scores(rows: pd.DataFrame) -> pd.DataFrame:
@@ -147,10 +151,10 @@ def _adapter_problems(
         of_all_rows = scores(data)
         of_subset = scores(data.iloc[::-2])  # Every other row, in reverse order.
     except FitIndexError as error:
-        yield f"It cannot score the data: {error}"
+        yield f"The adapter cannot score the data: {error}"
         return
     if not data.equals(untouched):
-        yield "It changes the caller's data."
+        yield "The adapter changes the caller's data."
     # A grouped row is two observations, which share a label and a score.
     by_row = of_all_rows.groupby(level=0).first()
     if not np.allclose(by_row.loc[of_subset.index], of_subset, rtol=1e-6):

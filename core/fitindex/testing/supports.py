@@ -101,12 +101,14 @@ def _texts(result: Report) -> list[str]:
 
 
 def _failure(message: str) -> str:
-    return f"Supports: it fails under an option that it declares. {message} {UNDEFINED_ADVICE}"
+    return (
+        f"Supports: the plugin fails under an option that it declares. {message} {UNDEFINED_ADVICE}"
+    )
 
 
 def _problem(feature: str, finding: str) -> str:
     return (
-        f"Supports: it declares that it supports {FEATURES[feature]}, but {finding}. Take "
+        f"Supports: the plugin declares that it supports {FEATURES[feature]}, but {finding}. Take "
         "uncertainty from view.results or view.estimate, leave it out if bundle.no_tests, or "
         f"remove {feature!r} from supports."
     )

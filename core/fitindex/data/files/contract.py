@@ -95,11 +95,12 @@ def check_expansion(
     """
     if needed > max(limits.UNPACKED_BYTES, limits.UNPACKING * size):
         raise InputError(
-            f"Its {size:,} bytes would take over {needed / 1e6:,.0f} MB of memory. {remedy}"
+            f"The file's {size:,} bytes would take over {needed / 1000000.0:,.0f} MB of memory. "
+            f"{remedy}"
         )
 
 
 def check_line(length: int) -> None:
     """Refuse a line of text whose `length` in bytes is too great."""
     if length > limits.LINE_BYTES:
-        raise InputError(f"It has a line of over {limits.LINE_BYTES:,} bytes.")
+        raise InputError(f"The file has a line of over {limits.LINE_BYTES:,} bytes.")

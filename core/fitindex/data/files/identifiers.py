@@ -58,5 +58,8 @@ def _note_equal_numbers(frame: pd.DataFrame, name: str, numbers: pd.Series) -> N
     if repeated.empty:
         return
     example = distinct["text"][distinct["number"] == repeated.iloc[0]]
-    sentence = f"In {name!r}, {listing(example)} are one number, but different names."
+    sentence = (
+        f"In {name!r}, {listing(example)} are the same number, but are treated as different "
+        "identifiers."
+    )
     add_note(frame, name, sentence)

@@ -102,8 +102,9 @@ def reader_for(file: File, registry: Registry) -> Plugin[ReaderInfo]:
         for plugin in registry.plugins("reader"):
             if plugin.problem:
                 raise PluginError(
-                    f"Its ending may be that of a broken reader. {plugin.problem} "
-                    "Mend or uninstall that, or name it in FITINDEX_DISABLE."
+                    "The file's extension may belong to a reader that failed to load. "
+                    f"{plugin.problem} Fix or uninstall that plugin, or name it in "
+                    "FITINDEX_DISABLE."
                 )
         return registry.find("reader", "csv")
 
@@ -132,7 +133,9 @@ def _settings(
     allowed = [name for name in info.options if name != "columns"]
     for name, value in chosen.items():
         if name not in allowed:
-            raise InputError(f"It has no option {name!r}. It takes {listing(allowed) or 'none'}.")
+            raise InputError(
+                f"The reader has no option {name!r}. Its options are: {listing(allowed) or 'none'}."
+            )
         if name in info.choices and value not in info.choices[name]:
             raise InputError(unknown(name, value, info.choices[name]))
     settings = {**info.options, **chosen}
@@ -176,8 +179,9 @@ def _as_dataframe(reader_table: object) -> pd.DataFrame:
         table = None
     if table is None or not table.names:
         raise PluginError(
-            "It must return a pandas, Polars or Arrow table, or a mapping of names to columns "
-            f"of one length. It returned a {type(reader_table).__name__} that is none of these."
+            "The reader must return a pandas, Polars or Arrow table, or a mapping of names to "
+            f"columns of one length, but it returned a {type(reader_table).__name__} that is none "
+            "of these."
         )
     frame: pd.DataFrame = table.features(table.names)
     return frame

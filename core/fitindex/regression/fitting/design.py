@@ -37,8 +37,8 @@ def check_cells(cells: int) -> None:
     """Refuse a model that needs a matrix with more cells than the limit."""
     if cells > limits.DESIGN_CELLS:
         raise InputError(
-            f"The model would need {cells:,} cells, and the limit is {limits.DESIGN_CELLS:,}. "
-            "Fit on fewer rows or terms, or group the rows and give trials."
+            f"The model would need {cells:,} cells, and the limit is {limits.DESIGN_CELLS:,}. Fit "
+            "on fewer rows or terms, or group the rows and give trials=."
         )
 
 

@@ -19,9 +19,9 @@ def refuse_extremes(predictor: Predictor) -> None:
         if extreme is not None:
             name = repr(predictor.names[position]) if predictor.names else "A predictor"
             raise InputError(
-                f"{name} has the value {extreme:.3g}, so far beyond its others that the model "
-                "cannot be fitted accurately. If it stands for a missing value, mark it as "
-                "missing. Otherwise transform the column."
+                f"{name} has the value {extreme:.3g}, so far beyond its other values that the "
+                "model cannot be fitted accurately. If that value stands for a missing value, "
+                "mark it as missing. Otherwise transform the column."
             )
 
 

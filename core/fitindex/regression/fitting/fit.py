@@ -371,7 +371,7 @@ def predict(fitted: Fit, predictor: Predictor) -> Array:
         if (np.abs(predictor.design.dot(null_vector)) > 1e-7 * typical_size).any():
             raise InputError(
                 f"The rows being scored need a coefficient for {predictor.names[column]!r}, which "
-                "is aliased or empty in the rows fitted. Drop that term or merge rare levels."
+                "is aliased or empty in the training data. Drop that term or merge rare levels."
             )
     return predictor.predict(fitted.theta)
 

@@ -70,7 +70,7 @@ def expand_factor(
     if _called_name(writer.tree) in BASES:
         return writer.basis(len(factor.values))
     if len(factor.values) > 1:
-        writer.refuse("has several columns", "Give each as a term of its own.")
+        writer.refuse("has several columns", "Give each column as a term of its own.")
     return Expansion([writer.operand(writer.tree)], np.ones((1, 1)))
 
 
@@ -95,7 +95,7 @@ class _ArithmeticWriter(ast.NodeTransformer):
         self.tree = _parse_expression("_column0" if expression.is_name else expression.code)
 
     def refuse(self, fault: str, advice: str) -> NoReturn:
-        finding = f"It has no equation, as {{term}} {fault}."
+        finding = f"The model has no equation, as {{term}} {fault}."
         refuse_equation(finding, advice, term=self.expression.text)
 
     def rewritten(self, node: ast.expr) -> ast.expr:
@@ -196,7 +196,8 @@ class _ArithmeticWriter(ast.NodeTransformer):
                 weights = truncated_powers(basis_at, state["knots"], degree, np.asarray(x, float))
         if weights is None:
             self.refuse(
-                "is no sum of truncated powers", "Use rcs, or bs or cr as they extrapolate."
+                "cannot be written as a sum of truncated powers",
+                "Use rcs(), or bs() or cr() with their default extrapolation.",
             )
         argument = self.rewritten(call.args[0])
         parts = [_power_text(argument, power) for power in weights]
@@ -223,7 +224,9 @@ class _ArithmeticWriter(ast.NodeTransformer):
         args, options = self._evaluate_arguments(call)
         arguments = inspect.signature(pd.cut).bind(*args, **options).arguments
         if not np.ndim(arguments["bins"]) or isinstance(arguments["bins"], pd.IntervalIndex):
-            self.refuse("does not list its edges", "Write them out, as in pd.cut(x, [0, 18, 99]).")
+            self.refuse(
+                "does not list its edges", "Write the edges out, as in pd.cut(x, [0, 18, 99])."
+            )
         edges = np.unique(np.array(arguments["bins"], float))
         closed_above = arguments.get("right", True)
         # Cutting the edge that each band includes gives that band's label.

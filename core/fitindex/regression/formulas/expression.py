@@ -29,7 +29,7 @@ _CONTRASTS_WITH_REFERENCE = ("Treatment", "contr.treatment", "contr.SAS")
 _REPLACEMENTS = {
     "factor": "C(column)",
     "as.factor": "C(column)",
-    "offset": 'fi.Formula(..., offset="column"), or --offset COLUMN',
+    "offset": 'fi.Formula(..., offset="column")',
     "cbind": "the events as the outcome, with trials=",
     "ln": "log(column)",
     "ns": "rcs(column, 4)",

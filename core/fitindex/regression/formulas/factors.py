@@ -98,15 +98,17 @@ class EncodedFactor:
             if not isinstance(values, Levels):
                 return values
             if not _is_boolean(values):
-                raise InputError(f"{self.text!r} holds numbers in the rows fitted, but text here.")
+                raise InputError(
+                    f"{self.text!r} holds numbers in the training data, but text here."
+                )
             return {self.text: values.codes.astype(float)}
         levels = as_levels(values if isinstance(values, Levels) else values[self.text]).observed()
         code_of = {label: code for code, label in enumerate(self.labels)}
         new_levels = [label for label in levels.labels if label not in code_of]
         if new_levels:
             raise InputError(
-                f"{self.text!r} has the level {listing(new_levels)} in the rows being scored, "
-                "which the fit never saw. Merge it with another level, or leave out those rows."
+                f"{self.text!r} has the level {listing(new_levels)} in the rows being scored, but "
+                "not in the training data. Merge it with another level, or leave out those rows."
             )
         codes = np.array([code_of[label] for label in levels.labels], np.int32)[levels.codes]
         return Levels(codes, self.labels)
@@ -146,7 +148,7 @@ class EncodedFactor:
             if not same:
                 raise InputError(
                     f"The value of {self.text!r} in a row depends on the other rows, so it cannot "
-                    "be carried to new, resampled or weighted rows. Use center(), scale() or "
+                    "be computed for new, resampled or weighted rows. Use center(), scale() or "
                     "coded(), or compute it as a column first."
                 )
 
@@ -224,7 +226,9 @@ class EncodedFactor:
     def _require_complete(self, levels: Levels) -> Levels:
         if levels.codes.min() < 0:
             rows = counted(np.count_nonzero(levels.codes < 0), "row")
-            raise InputError(f"{self.text!r} gives no level for {rows}. Make it cover every value.")
+            raise InputError(
+                f"{self.text!r} gives no level for {rows}. Make the expression cover every value."
+            )
         return levels
 
     def _require_finite(self, values: ArrayLike) -> Array:
@@ -232,7 +236,7 @@ class EncodedFactor:
         if not np.isfinite(floats).all():
             rows = counted(np.count_nonzero(~np.isfinite(floats)), "row")
             raise InputError(
-                f"{self.text!r} is infinite or undefined in {rows}. Recode or drop them."
+                f"{self.text!r} is infinite or undefined in {rows}. Recode or drop those rows."
             )
         return floats
 

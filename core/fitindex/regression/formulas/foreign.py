@@ -15,9 +15,8 @@ _STATA_PREFIXED = re.compile(
 _STATA_INTERACTION = re.compile(r"(?<![\w.])[\w.]+(?:\s*##?\s*[\w.]+)+")
 _SURVIVAL = re.compile(r"Surv\((?:(?P<time>[\w.]+), *(?P<status>[\w.]+)\))?")
 _HINTS = {
-    r"\s(if|IF)\s": "Choose rows with where= (--where).",
-    r"\[\s*[fp]w\w*\s*=": "Give weights with weights= (--weights), or for a survey "
-    "sampling_weights= (--sampling-weights).",
+    r"\s(if|IF)\s": "Choose rows with where=.",
+    r"\[\s*[fp]w\w*\s*=": "Give weights with weights=, or for a survey sampling_weights=.",
     r"\w\s+(to|TO)\s+\w": "There are no ranges of columns. Name each, as in x1 + x2 + x3.",
     r"\w\s+(by|BY)\s+\w": "Write an interaction as a:b, or with its main effects as a*b.",
     r"\bi\.\(|\bib\(": "Write categories as C(x), or with a reference as C(x, Treatment(2)).",
@@ -51,12 +50,12 @@ def check_call(text: str) -> None:
         status = match["status"] or "status"
         raise InputError(
             "There is no Surv() in a formula. For the risk of an event by some time, give "
-            f'y="{status}", time="{time}" and horizon= (--y, --time and --horizon).'
+            f'y="{status}", time="{time}" and horizon=.'
         )
     if text.startswith("strata("):
         raise InputError(
             "There is no strata() in a formula. Matched sets need conditional logistic "
-            "regression, which fitindex does not fit. A survey's strata go in strata= (--strata)."
+            "regression, which fitindex does not fit. A survey's strata go in strata=."
         )
 
 

@@ -37,7 +37,8 @@ def check_imputer(method: object) -> None:
     is_median = isinstance(method, str) and method == "median"
     if not is_imputer and not is_median:
         raise InputError(
-            f'impute is "median" or a scikit-learn imputer, such as KNNImputer(), not {method!r}.'
+            'impute= must be "median" or a scikit-learn imputer, such as KNNImputer(), not '
+            f"{method!r}."
         )
 
 
@@ -61,8 +62,8 @@ class Imputer:
         for expression in expressions:
             if expression.columns_with_missing_handled:
                 raise InputError(
-                    f"{expression.text!r} handles missing values itself, so it does not go with "
-                    "impute. Compute it as a column first."
+                    f"{expression.text!r} handles missing values itself, so it cannot be combined "
+                    "with impute=. Compute it as a column first."
                 )
             self.names += [name for name in expression.columns if name not in self.names]
             declared_categorical |= expression.categorical_columns
@@ -86,7 +87,7 @@ class Imputer:
             missing = missing_in(column)
             present = np.arange(table.n_rows) if missing is None else np.flatnonzero(~missing)
             if not len(present):
-                raise InputError(f"{name!r} has no value in the rows fitted, to impute from.")
+                raise InputError(f"{name!r} has no value in the training data to impute from.")
             counts = None if subjects is None else subjects[present]
             if name not in self._numeric_names:
                 levels = as_levels(column[present])
@@ -136,7 +137,7 @@ class Imputer:
             return ""
         method = "the median" if isinstance(self._method, str) else type(self._method).__name__
         if set(names) - set(self._numeric_names):
-            method += ", or for a category its commonest level"
+            method += ", or the most frequent level for a categorical predictor"
         text = f"{method}: {'; '.join(phrases[:_MOST_COLUMNS_LISTED])}"
         if len(phrases) > _MOST_COLUMNS_LISTED:
             text += f"; and {len(phrases) - _MOST_COLUMNS_LISTED:,} more"
@@ -166,7 +167,7 @@ class Imputer:
             if not isinstance(column, Levels):
                 matrix[:, position] = column
             elif (column.codes >= 0).any():
-                raise InputError(f"{name!r} holds numbers in the rows fitted, but text here.")
+                raise InputError(f"{name!r} holds numbers in the training data, but text here.")
         return matrix
 
     def _transformed(self, matrix: Array) -> Array:
@@ -209,7 +210,9 @@ def _filled_column(column: Column, missing: Array, value: Any) -> Column:
         return as_column(np.full(len(missing), value), "The imputed value")
     if not isinstance(column, Levels):
         if isinstance(value, str):
-            raise InputError(f"A column holds numbers here, and text such as {value!r} in the fit.")
+            raise InputError(
+                f"A column holds numbers here, but text such as {value!r} in the training data."
+            )
         return np.where(missing, value, column.astype(float))
     labels = column.labels if value in column.labels else (*column.labels, value)
     codes = np.where(missing, labels.index(value), column.codes.astype(np.int32))

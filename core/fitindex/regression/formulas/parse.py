@@ -78,7 +78,7 @@ def _parse(
             if len(outcome_terms) != 1 or len(outcome_terms[0]) != 1:
                 raise InputError(
                     f"The formula {text!r} must have one outcome left of '~'. For grouped data, "
-                    "put the events there and give trials."
+                    "put the events there and give trials=."
                 )
             outcome = outcome_terms[0][0]
     return Parsed.of(outcome, expander.expand(tree).values())
@@ -163,7 +163,7 @@ class _TermExpander:
     def expand(self, node: Any, depth: int = 0) -> _Terms:
         """The terms that a node stands for. `depth` is how deeply the node is nested."""
         if depth > limits.NESTING:
-            raise InputError(f"A formula can nest brackets {limits.NESTING} deep.")
+            raise InputError(f"A formula can nest brackets at most {limits.NESTING} deep.")
         chain = []  # A long sum is a deep tree, so its left side is followed in a loop.
         while _symbol(node) and len(node.args) == 2:
             chain.append(node)

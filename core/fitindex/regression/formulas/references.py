@@ -75,5 +75,5 @@ def find_level(
         listed += f" and {len(levels) - _MOST_LISTED:,} more"
     raise InputError(
         f"The {role} {level!r} is {'more than one' if matches else 'no'} level of {column!r} in "
-        f"the rows fitted. Its levels are {listed}."
+        f"the training data. Its levels are {listed}."
     )
