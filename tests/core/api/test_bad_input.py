@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import fitindex as fi
 from support import d8, simulated
@@ -64,7 +65,7 @@ P = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
         ("y ~ x", d8(), {"rows": "all"}, "'common', 'each'"),
         ({"base": "y ~ x"}, d8(), {"reference": "bse"}, "Did you mean 'base'"),
         ({}, d8(), {}, "from 1 to"),
-        (object(), d8(), {"y": "y"}, "no adapter takes"),
+        (object(), d8(), {"y": "y"}, "no adapter plugin recognises"),
         (np.full((8, 2), 0.3), d8(), {"y": "y"}, "add up to 1"),
         ("y ~ I(x - x.mean())", d8(), {"test": d8()}, "depends on the other rows"),
         ([fi.Predictions(P, n_params=2), "y ~ x"], d8(x=[np.nan, *P[1:]]), {}, "different rows"),
@@ -117,3 +118,50 @@ def test_inputs_changed_since_the_call_are_noticed(later):
     with pytest.raises(fi.FitIndexError, match="has changed"):
         later(result)
     assert "AUC" in str(result)
+
+
+@pytest.mark.parametrize("call", [fi.compare, fi.validate, fi.bundles])
+@pytest.mark.parametrize(
+    "models",
+    [
+        "y ~ x",
+        "y~1",
+        "y ~ I(x / 2)",
+        ["y ~ x", "y ~ 1"],
+        {"a": "y ~ x"},
+        fi.Formula("y ~ x"),
+        LogisticRegression(),
+    ],
+)
+def test_swapped_arguments_are_told_that_models_come_first(call, models):
+    with pytest.raises(fi.InputError, match=r"Models come first, as in fi.compare\(models, data\)"):
+        call(d8(), models)
+
+
+def test_a_file_name_with_a_tilde_is_not_taken_for_a_formula(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    d8().to_csv("y~x.csv", index=False)
+    assert fi.compare("y ~ x", "y~x.csv", indices="n")["n", "y ~ x"].value == 8
+    for absent in ("DATA~1.CSV", "data.csv~", "old/y~x.csv"):
+        with pytest.raises(fi.InputError, match="Cannot read"):
+            fi.compare("y ~ x", absent)
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("hosmer", "hosmer_lemeshow"),
+        ("Lemeshow", "hosmer_lemeshow"),
+        ("spieg", "spiegelhalter"),
+        ("brie", "brier"),
+    ],
+)
+def test_part_of_an_index_name_suggests_the_index(name, meant):
+    with pytest.raises(fi.InputError, match=f"Did you mean '{meant}'"):
+        fi.compare("y ~ x", d8(), indices=[name])
+
+
+def test_a_suggestion_prefers_a_choice_that_starts_with_the_name():
+    data = d8(low_income=P, income_in_dollars=P)
+    with pytest.raises(fi.InputError, match="Did you mean 'income_in_dollars'"):
+        fi.compare("y ~ income", data)

@@ -33,7 +33,7 @@ def test_a_failure_says_where_and_why():
     (failure,) = result.failures("auc>0.5", rule)
     assert (failure.rule, failure.model, failure.reference) == (rule, "old", None)
     assert (failure.group, failure.value) == (worst, approx(areas[worst]))
-    assert failure.message == f"For 'old' in {worst}, it is {areas[worst]:.4g}."
+    assert failure.message == f'For model "old" in {worst}, the value is {areas[worst]:.4g}.'
     assert result.failures("auc>0.5", "gains.lift>=0") == []
 
 
@@ -169,7 +169,7 @@ def test_names_are_data():
 MISTAKES = [
     ("nwe vs old:auc>0", "Did you mean 'new'"),
     ("new vs olf:auc>0", "Did you mean 'old'"),
-    ("new vs new:auc>0", "against itself"),
+    ("new vs new:auc>0", "compares a model with itself"),
     ("new vs old:drift.psi<1", "needs an index"),
     ("new vs old:acu>0", "Did you mean 'auc'"),
     ("auc=0.7", "A rule is"),
@@ -199,7 +199,7 @@ def test_the_command_holds_a_challenger_to_its_margin(command):
     )
     assert command(*words, "--require", f"new vs old:auc.lower>={lower - 1e-6}").code == 0
     ran = command("show", "a.json", "--require", "old vs new:auc.lower>=-0.005")
-    assert ran.code == 1 and f"For 'old' less 'new', it is {-upper:.4g}." in ran.err
+    assert ran.code == 1 and f'For model "old" minus "new", the value is {-upper:.4g}.' in ran.err
 
 
 def test_a_challenger_fails_if_it_lacks_rows_that_the_other_scores(tmp_path):

@@ -41,10 +41,10 @@ MEANINGLESS = [
     *({"words", other} for other in ("trials", "statsmodels")),
 ]
 REFUSED = {
-    ("weights", "sampling"): "weights or sampling_weights",
+    ("weights", "sampling"): "weights= or sampling_weights=",
     ("classes", "cutoff"): "cutoff",
     **{("dask", name): name for name in ("cluster", "strata", "imputation", "test", "by", "each")},
-    **{("dask", name): "On Dask a model is given by the names" for name in KINDS[:4]},
+    **{("dask", name): "On Dask, a model must be given as the names" for name in KINDS[:4]},
     ("dask", "samples"): "test",
 }
 

@@ -96,7 +96,9 @@ def test_an_array_that_fits_both_tables_is_refused(role):
     model = LogisticRegression().fit(DATA[["x"]], DATA.y)
     array = (DATA.p if role == "model" else DATA.y + (role != "y")).to_numpy()
     arguments = {"model": model, "y": "y", role: array}
-    with pytest.raises(fi.InputError, match="could belong to data or to test"):
+    with pytest.raises(
+        fi.InputError, match="could belong to the training data or to the test data"
+    ):
         fi.compare({"m": arguments.pop("model")}, DATA, test=test, **arguments)
 
 

@@ -161,7 +161,9 @@ def test_groups_that_cannot_have_weights_of_their_own(case):
     assert result["brier", "p"].value == approx(
         np.average(errors, weights=kaplan_meier_weights(data))
     )
-    assert ("Nobody reaches the horizon in some stratum" in flat(result)) == (case == "unfollowed")
+    assert ("In at least one stratum, nobody was followed" in flat(result)) == (
+        case == "unfollowed"
+    )
     assert ("status seems to determine the stratum" in flat(result)) == (case != "unfollowed")
 
 
@@ -211,7 +213,9 @@ def test_a_cox_model_that_fails_says_so():
     data = cohort(4000, rate=1e-9, longest=years_to_close).assign(entry=-years_to_close)
     models = {"p": "p", "fit": "status ~ x + entry"}
     result = fi.compare(models, data, indices="oe_ratio", **BY_ONE)
-    assert "its Cox model" in flat(result) and "from the Kaplan-Meier estimate" in flat(result)
+    assert "but the Cox model of censoring" in flat(
+        result
+    ) and "from the Kaplan-Meier estimate" in flat(result)
     assert result["oe_ratio", "p"].value == approx(1, abs=0.08)
     with pytest.raises(fi.InputError, match="The Cox model of censoring on 'entry'"):
         fi.compare("p", data, censoring="entry", **BY_ONE)
@@ -264,7 +268,7 @@ def test_rows_that_lack_a_named_column_are_dropped():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"y": "full", "censoring": []}, "censoring needs time"),
+        ({"y": "full", "censoring": []}, "censoring= needs time"),
         (BY_ONE | {"censoring": np.ones(300)}, "names of columns"),
         (BY_ONE | {"censoring": ["t"]}, "known at the start"),
         (BY_ONE | {"censoring": ["absent"]}, "Unknown column"),

@@ -67,7 +67,7 @@ def test_against_r(gbsg, status, values, errors, risk):
     ratio = fi.compare({"m": np.full(686, 0.5)}, gbsg, y=status, **AT)["oe_ratio", "m"]
     assert ratio.std_error / 2 == approx(risk[1], rel=1e-3)
     assert "206 were censored (30%)" in flat(result) and "the Kaplan-Meier estimate" in flat(result)
-    assert "Has no valid form with censored" in result["hosmer_lemeshow", "a"].note
+    assert "is not valid with censored" in result["hosmer_lemeshow", "a"].note
 
 
 @pytest.mark.slow
@@ -145,13 +145,17 @@ def test_censoring_at_the_horizon_loses_nobody():
     ("change", "arguments", "words"),
     [
         ({"days": lambda d: d.days - 100}, {}, "negative in"),
-        ({}, {"horizon": 5000}, "past all follow-up: the longest 'days' is 2,659"),
-        ({}, {"horizon": None}, "time and horizon together"),
+        ({}, {"horizon": 5000}, "beyond all follow-up: the longest 'days' is 2,659"),
+        ({}, {"horizon": None}, "time= and horizon= together"),
         ({}, {"horizon": 0}, "above 0"),
-        ({"status": lambda d: d.status + 1}, {"event": 2}, "none is 0. Say which means censored"),
+        (
+            {"status": lambda d: d.status + 1},
+            {"event": 2},
+            "none is 0. Say which value means censored",
+        ),
         ({"status": lambda d: d.status * 2}, {}, "none is 1. Say which is the event"),
         ({}, {"event": 0}, "different values"),
-        ({}, {"trials": "nodes"}, "does not go with trials"),
+        ({}, {"trials": "nodes"}, "cannot be combined with trials"),
         ({"days": lambda d: pd.to_datetime(d.days)}, {}, "must be numbers"),
         ({"a": lambda d: d.a.where((d.days < 1400) & (d.status == 0))}, {}, "Nobody in these rows"),
     ],

@@ -108,7 +108,9 @@ def test_what_a_file_says_reaches_the_report():
 def test_options_are_passed_or_refused_by_name(command):
     DATA.to_json("a.frame", orient="records")
     assert len(fi.read("a.frame", orient="records", plugins=[split])) == 60
-    with pytest.raises(fi.InputError, match="'split'. It has no option 'missing'. .* 'orient'"):
+    with pytest.raises(
+        fi.InputError, match="'split'. The reader has no option 'missing'. .* 'orient'"
+    ):
         fi.read("a.frame", missing=["-99"], plugins=[split])
     with pytest.raises(fi.InputError, match="Unknown decimal ';'"):
         fi.read("a.csv", decimal=";")
@@ -128,7 +130,9 @@ def test_a_reader_that_fails():
 
 @pytest.mark.parametrize("rubbish", [None, "a.csv", [1], DATA["y"], DATA.values, {"a": 1}, {}])
 def test_a_reader_that_returns_rubbish(rubbish):
-    with pytest.raises(fi.PluginError, match="a.frame with the reader 'own'. It must return"):
+    with pytest.raises(
+        fi.PluginError, match="a.frame with the reader 'own'. The reader must return"
+    ):
         fi.read("a.frame", plugins=[giving(lambda: rubbish)])
 
 

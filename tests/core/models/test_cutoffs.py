@@ -100,7 +100,7 @@ def test_one_row_has_one_baseline(model):
         "lr": one(model, DATA)["lr"].value,
     }
     assert dict(result.matrix["m"][list(expected)]) == pytest.approx(expected)
-    assert "intercept alone" in flat(result)
+    assert "intercept-only null model" in flat(result)
 
 
 def test_models_that_share_an_offset_keep_it_in_their_baseline():

@@ -43,7 +43,7 @@ def test_a_predictor_may_be_called_offset(gappy):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [("common", "fitted on different rows"), ("each", "where cannot apply")]
+    ("rows", "message"), [("common", "fitted on different rows"), ("each", "where= cannot apply")]
 )
 def test_where_does_not_make_a_models_training_rows_new(whole, rows, message):
     model = smf.logit("y ~ x", whole).fit(disp=0)
@@ -62,5 +62,5 @@ def test_where_may_select_a_models_own_rows_or_others(whole):
 @pytest.mark.parametrize("argument", ["cluster", "strata"])
 def test_a_design_is_not_ignored_for_a_model_that_brings_its_rows(whole, argument):
     model, some = smf.logit("y ~ x", whole).fit(disp=0), whole.assign(g=whole.index // 10)[:300]
-    with pytest.raises(fi.InputError, match=f"{argument} cannot apply"):
+    with pytest.raises(fi.InputError, match=f"{argument}= cannot apply"):
         fi.compare({"m": model}, some, rows="each", **{argument: "g"})

@@ -135,7 +135,7 @@ def test_an_estimator_is_known_to_have_seen_the_rows_that_it_learns_on():
     assert "new data" in result.verdict
     assert "optimistic" in str(result) or "not trained" in str(result)
     folds = fi.validate(models, DATA, y="y", folds=3, repeats=1, seed=1, workers=1)
-    assert "own training rows" in " ".join(str(folds).split())
+    assert "own training data" in " ".join(str(folds).split())
 
 
 def test_imputations_and_saved_results_state_no_one_cutoff(tmp_path):
@@ -155,7 +155,7 @@ def test_imputations_and_saved_results_state_no_one_cutoff(tmp_path):
         (lambda: fi.scorer("f1", cutoff=YOUDEN), "takes no fi.Cutoff"),
         (lambda: risks(fi.Calibrated("y ~ x")), "would change nothing"),
         (lambda: risks(fi.Calibrated(POINTS, "temperature")), "no logits"),
-        (lambda: risks(fi.Calibrated(TEST.p)), "column that both have"),
+        (lambda: risks(fi.Calibrated(TEST.p)), "column that both tables have"),
         (lambda: risks(fi.Calibrated("p"), DATA.assign(y=DATA.x > 0)), "separate"),
         (
             lambda: fi.validate(fi.Calibrated(fi.Predictions("p", n_params=2)), DATA, y="y"),

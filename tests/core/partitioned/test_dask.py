@@ -109,7 +109,7 @@ def test_passes_do_not_grow_with_the_indices():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda frame: fi.compare("y ~ x", frame), "given by the names of its columns"),
+        (lambda frame: fi.compare("y ~ x", frame), "given as the names of its prediction columns"),
         (lambda frame: fi.compare("p", frame, y="y", by="g"), "not available on Dask"),
         (lambda frame: fi.compare("p", frame, y="y").bootstrap(cluster="g"), "in memory"),
         (lambda frame: fi.validate("y ~ x", frame), "compute"),

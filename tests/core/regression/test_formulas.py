@@ -132,11 +132,11 @@ def test_separation_takes_the_limit(link, n):
     )
     assert result["deviance", "m"].value == pytest.approx(limit["deviance", "m"].value, rel=1e-10)
     assert result.coefficients["std_error"][1] == pytest.approx(limit.coefficients["std_error"][1])
-    assert "Separation by 'g'" in str(result) and "no events where g = a" in str(result)
+    assert "has separation by 'g'" in str(result) and "no events where g = a" in str(result)
 
     complete = fi.compare({"m": fi.Formula("y ~ z + x", link=link)}, data.assign(y=data["x"] > 0.3))
     assert (complete["deviance", "m"].value, complete["auc", "m"].value) == (0, 1)
-    assert "Separation by 'x':" in str(complete)
+    assert "has separation by 'x':" in str(complete)
 
 
 @pytest.mark.parametrize("outlier", [1e3, 1e7])

@@ -67,7 +67,7 @@ def test_firth_against_brglm2(link, estimates, errors):
     )
     table = result.coefficients[1:]
     assert [*table["estimate"], *table["std_error"]] == pytest.approx(estimates + errors, rel=1e-6)
-    assert result["aic", "m"].status == "undefined" and "Separation" not in str(result)
+    assert result["aic", "m"].status == "undefined" and "has separation" not in str(result)
 
 
 def profile(data, at, value, *, penalised):
@@ -186,7 +186,7 @@ def test_an_equation_with_another_link_and_conditions_that_count():
         ("0.5 * scale(x)", "depends on the other rows"),
         ("x - x.mean()", "depends on the other rows"),
         ("log(x)", "undefined in"),
-        ("g", "one number a row"),
+        ("g", "one number for each row"),
         ("0.5 * xx", "Unknown column"),
         ("0.5 x", "does not parse"),
     ],
@@ -227,7 +227,7 @@ def test_every_kind_of_model_predicts_by_row_label():
     result = fi.compare(models, train)
     pd.testing.assert_frame_equal(result.predict(new), pd.DataFrame(expected).loc[new.index])
     assert fi.compare("y ~ x", train).predict(new.loc[["c"]]).isna().all(axis=None)
-    with pytest.raises(fi.FitIndexError, match="never saw"):
+    with pytest.raises(fi.FitIndexError, match="but not in the training data"):
         result.predict(new.assign(g="d"))
     with pytest.raises(fi.FitIndexError, match="None of these models can predict"):
         fi.compare(models["array"], y=train["y"]).predict(new)

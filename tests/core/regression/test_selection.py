@@ -66,7 +66,7 @@ def test_backward_takes_the_path_of_exact_tests(link, seeds):
 def test_backward_against_r():
     result = fi.compare({"m": fi.Formula(f"low ~ {BIRTH}", select="backward")}, load("birthwt.csv"))
     assert result["deviance", "m"].value == pytest.approx(204.216619882231)  # drop1
-    assert "kept 5 of 8 terms" in flat(result) and "do not charge for the search" in flat(result)
+    assert "kept 5 of 8 terms" in flat(result) and "no penalty for the selection" in flat(result)
     final = smf.logit("low ~ lwt + race + smoke + ht + ui", load("birthwt.csv")).fit(disp=0)
     assert result["lr", "m"].p_value == pytest.approx(final.llr_pvalue)
     assert result["lr", "m"].codes == ("selected",)
@@ -161,7 +161,7 @@ def test_a_level_absent_from_a_resample_is_the_mean_of_the_others(absent, right)
     )
     predict = refit(f"y ~ {right}", data, rest.index.to_numpy())[1]
     assert predict(held.index) == pytest.approx(expected.to_numpy())
-    with pytest.raises(fi.FitIndexError, match="never saw"):
+    with pytest.raises(fi.FitIndexError, match="but not in the training data"):
         fi.compare(f"y ~ {right}", rest, test=held)
 
 

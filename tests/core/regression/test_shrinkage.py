@@ -118,11 +118,11 @@ def test_a_level_that_separates_in_a_fold_is_still_predicted():
 @pytest.mark.parametrize(
     ("text", "settings", "reason"),
     [
-        (TEXT, {"select": "forward"}, "without select"),
+        (TEXT, {"select": "forward"}, "cannot be combined with select="),
         (TEXT, {"penalty": "firth"}, "penalty"),
         ("race ~ age", {"family": "ordinal"}, "binomial"),
         ("low ~ 0 + age", {}, "intercept"),
-        ("low ~ I(lwt > 200)", {}, "finite slopes"),
+        ("low ~ I(lwt > 200)", {}, "finite coefficients"),
     ],
 )
 def test_refusals(text, settings, reason):

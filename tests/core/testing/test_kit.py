@@ -80,7 +80,7 @@ def never(bundle):
         (splits_ties, "Ties"),
         (ignores_weights, "Layout"),
         (needs_events, "non-events only.*ZeroDivisionError.*raise fi.Undefined"),
-        (zero_times_infinity, "0 and 1 it returns NaN"),
+        (zero_times_infinity, "0 and 1 the index returns NaN"),
         (too_narrow, "Correct the value or the range"),
         (backwards, "Direction"),
         (fixed_cut, "Scale"),
