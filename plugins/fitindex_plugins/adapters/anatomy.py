@@ -156,7 +156,7 @@ def unnamed(features: Any, expected: int) -> Features:
     """The features of a model that was fitted without names, and so reads them by position."""
     if features.shape[1] != expected:
         raise fi.InputError(
-            f"It was fitted on {expected} features without names, and the data offers "
+            f"The model was fitted on {expected} features without names, but the data has "
             f"{features.shape[1]}. Fit it on a DataFrame, or give exactly its columns, in order."
         )
     without_names: Features = features.to_numpy() if hasattr(features, "iloc") else features

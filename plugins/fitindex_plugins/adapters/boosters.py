@@ -40,8 +40,8 @@ def booster(model: Any) -> fi.Adapted | None:
         return None
     if objective not in _SCALES:
         raise fi.InputError(
-            f"Its objective is {objective!r}, which gives no probabilities. Pass its predictions, "
-            'as fi.Predictions(values, scale="logit") or scale="score".'
+            f"The booster's objective is {objective!r}, which gives no probabilities. Pass its "
+            'predictions, as fi.Predictions(values, scale="logit") or scale="score".'
         )
 
     def predict(features: Features) -> fi.Predictions:

@@ -30,7 +30,9 @@ def _predict(model: Callable[..., object], features: Any) -> fi.Predictions:
     if rows is None or not isinstance(values, pd.Series | pd.DataFrame):
         return predictions
     if not (values.index.is_unique and values.index.isin(rows).all()):
-        raise fi.InputError("Its predictions do not keep the index of the table that it was given.")
+        raise fi.InputError(
+            "The function's predictions do not keep the index of the table that it was given."
+        )
     if len(values) < len(rows) and isinstance(values.index, pd.RangeIndex):
         return predictions  # They may have been numbered afresh, so they cannot be paired.
     return replace(predictions, values=values.reindex(rows))

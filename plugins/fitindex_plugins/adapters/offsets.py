@@ -25,7 +25,7 @@ def refuse_offset(booster: object) -> None:
         had_offset = _has_init_score(booster) if lightgbm else _has_base_margin(booster)
     if had_offset:
         raise fi.InputError(
-            "Its first tree shows that it was trained with an offset "
+            "The booster's first tree shows that it was trained with an offset "
             f"({'init_score' if lightgbm else 'base_margin'}), which it does not keep. Pass its "
             'raw scores with the offset added, as fi.Predictions(values, scale="logit").'
         )

@@ -34,13 +34,13 @@ def why_no_refit(model: object) -> str:
         settings = part.get_params() if is_estimator(part) else {}
         cv = settings.get("cv")
         if is_a(part, "FrozenEstimator"):
-            return "it holds a FrozenEstimator, which keeps what it learnt from the held-out rows"
+            return "it holds a FrozenEstimator, which has already been fitted on the held-out rows"
         if settings.get("prefit") is True or (isinstance(cv, str) and cv == "prefit"):
             return f"its {name} takes a model that is fitted already (prefit)"
         if isinstance(cv, list | tuple) or is_a(cv, "PredefinedSplit"):
             return f"its {name} has fixed splits, which name rows of the whole table"
         if settings.get("warm_start") and is_fitted(part):
-            return f"its {name} has warm_start=True, so it may be the work of several fits"
+            return f"its {name} has warm_start=True, so it may be the result of several fits"
         if is_a(part, "LGBMModel", "lightgbm") and is_fitted(part) and part.best_iteration_:
             return f"its {name} was stopped early on rows that it does not keep"
         if is_a(part, "XGBModel", "xgboost") and settings.get("early_stopping_rounds"):
@@ -101,8 +101,9 @@ def refit_counted(
     leaking = [part for part in holding_out if not _takes_splits(fresh, part)]
     if leaking and not can_weight_copies:
         raise fi.InputError(
-            f"Its {_class_name(leaking[0])} holds out some rows, and would meet copies of them in "
-            'training. Use method="cv", or a model that takes sample_weight.'
+            f"The model's {_class_name(leaking[0])} holds out some rows, and bootstrap copies of "
+            'them would leak into its training data. Use method="cv", or a model that takes '
+            "sample_weight."
         )
 
     rows = np.arange(len(y))
@@ -113,8 +114,8 @@ def refit_counted(
         holding_out = []  # No row is repeated, so the model's own splits are sound.
     elif has_copies and n_subjects > _MOST_COPIES:
         raise fi.InputError(
-            f"It needs a row for each subject, and {n_subjects:,} are too many. To hand it the "
-            "counts as sample_weight, give them as sampling_weights."
+            f"The model needs a row for each subject, and {n_subjects:,} are too many. To pass "
+            "the counts as sample_weight, give them as sampling_weights=."
         )
     elif has_copies:
         rows = rows.repeat(copies)
@@ -133,13 +134,15 @@ def _check_groups_can_be_given(
     """Refuse parts that split by group, if there are no clusters or those cannot reach them."""
     if split_by_group and clusters is None:
         splitter = split_by_group[0].cv
-        raise fi.InputError(f"Its {_class_name(splitter)} needs groups. Name them with cluster=.")
+        raise fi.InputError(
+            f"The model's {_class_name(splitter)} needs groups. Name them with cluster=."
+        )
     unreachable = [part for part in split_by_group if not _takes_splits(fresh, part)]
     if unreachable:
         raise fi.InputError(
-            f"The clusters cannot reach its {_class_name(unreachable[0])}, which is inside another "
-            "estimator or beside a resampler. Make it the outermost estimator, or a step of its "
-            "pipeline."
+            f"The clusters cannot be passed to the model's {_class_name(unreachable[0])}, which "
+            "is inside another estimator or beside a resampler. Make it the outermost estimator, "
+            "or a step of its pipeline."
         )
 
 

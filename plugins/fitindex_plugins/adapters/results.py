@@ -34,9 +34,7 @@ def statsmodels(result: object) -> fi.Adapted | None:
     Nothing is copied from its summary: every index is computed from its predictions.
     """
     if "LikelihoodModel" in _class_names(result):
-        raise fi.InputError(
-            "It is a statsmodels model that is not fitted. Pass the result of .fit()."
-        )
+        raise fi.InputError("The statsmodels model is not fitted. Pass the result of .fit().")
     model: Any = getattr(result, "model", None)
     kinds = _class_names(model)
     if not kinds:
@@ -110,13 +108,15 @@ def _parameters(result: Any, kinds: set[str]) -> dict[str, Any]:
     model = result.model
     params = np.asarray(result.params, float)
     if model.exog is None or model.endog is None:
-        raise fi.InputError("It has no predictors, or its data was removed. Pass its predictions.")
+        raise fi.InputError(
+            "The model has no predictors, or its data was removed. Pass its predictions."
+        )
     if "MNLogit" in kinds:  # Its first class has no coefficients, and gets a row of zeros.
         return {"family": "multinomial", "coefficients": np.pad(params.T, ((1, 0), (0, 0)))}
     if "OrderedModel" in kinds:
         if model.distr.name not in _DISTRIBUTIONS or model.offset is not None:
             raise fi.InputError(
-                "Its distribution or offset is not supported. Pass its predictions."
+                "The model's distribution or offset is not supported. Pass its predictions."
             )
         return {
             "family": "ordinal",
@@ -225,7 +225,8 @@ def _response(model: Any, kinds: set[str]) -> _Response:
     events = np.nan_to_num(endog) * trials
     if not np.allclose([events, trials], np.round([events, trials]), rtol=0, atol=1e-6):
         raise fi.InputError(
-            "Its outcome is a share that is not events out of trials, given as var_weights."
+            "The model's outcome is a proportion that is not whole events out of whole trials. "
+            "Give the trials as var_weights."
         )
     return _Response(None, None, events.round(), trials.round(), _unless_all_one(weights))
 
@@ -267,8 +268,8 @@ def _why_no_tests(result: Any) -> str:
     if "GEE" in _class_names(result.model):
         return fi.Note(
             "needs_independence",
-            "It is a GEE whose clusters are not those of the other rows or models here, "
-            "so it gets point estimates only.",
+            "The model is a GEE whose clusters are not those of the other rows or models here, so "
+            "it gets point estimates only.",
             "Name the clusters with cluster=.",
         )
     model_based = kind in ("nonrobust", None)
@@ -277,7 +278,8 @@ def _why_no_tests(result: Any) -> str:
     setting = "a fitted scale" if model_based else f"a covariance of the type {kind!r}"
     return fi.Note(
         "needs_independence",
-        f"It has {setting}, which fitindex's tests would ignore, so it gets point estimates only.",
+        f"The model has {setting}, which fitindex's tests would ignore, so it gets point "
+        "estimates only.",
     )
 
 
@@ -331,7 +333,9 @@ def _predict(
 ) -> fi.Linear:
     """Build the model's design on other rows. `linear` is `fi.Linear` with all else filled in."""
     if has_offset:
-        raise fi.InputError("It has an offset, which is unknown for other rows. Use fi.Formula.")
+        raise fi.InputError(
+            "The model has an offset, which is unknown for other rows. Use fi.Formula."
+        )
     spec = _formula_spec(model)
     width = model.exog.shape[1]
     if spec is not None:
@@ -351,7 +355,7 @@ def _predict(
             design = np.insert(design, position, value, axis=1)
     if design.shape[1] != width:
         raise fi.InputError(
-            f"It was fitted on {width} columns without names, and the data offers "
+            f"The model was fitted on {width} columns without names, but the data has "
             f"{design.shape[1]}."
         )
     return linear(design=design)

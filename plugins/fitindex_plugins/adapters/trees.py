@@ -76,8 +76,8 @@ def _as_trained_categories(
         if isinstance(column.dtype, pd.CategoricalDtype):
             return column
         raise fi.InputError(
-            f"It takes {column.name!r} as categories, and keeps no record of their labels, as "
-            "before XGBoost 3.1. Give that column the pandas category type that it was trained "
+            f"The model takes {column.name!r} as categories, and keeps no record of their labels, "
+            "as before XGBoost 3.1. Give that column the pandas category type that it was trained "
             "on, with the same categories in the same order."
         )
     categories = pd.Index(labels.to_pandas())
@@ -86,7 +86,8 @@ def _as_trained_categories(
     unknown_values = values[(codes < 0) & column.notna()]
     if len(unknown_values):
         raise fi.InputError(
-            f"It was not trained on the category {unknown_values.iloc[0]!r} of {column.name!r}."
+            f"The model was not trained on the category {unknown_values.iloc[0]!r} of "
+            f"{column.name!r}."
         )
     return pd.Categorical.from_codes(codes, categories)
 

@@ -22,7 +22,7 @@ from fitindex_plugins.adapters.anatomy import (
 )
 
 _MOST_STEPS_COMBINED = 2
-_TAKES_NO_WEIGHTS = "It takes no sample_weight, so it cannot follow sampling weights."
+_TAKES_NO_WEIGHTS = "The model takes no sample_weight, so it cannot use sampling weights."
 
 
 def routes(model: Any) -> list[str]:

@@ -23,5 +23,5 @@ def aic(bundle: fi.Bundle) -> float | fi.Result:
     """
     if not bundle.design_based:
         return 2 * bundle.n_params - 2 * bundle.log_likelihood
-    method = fi.Method("Lumley and Scott's design-based form", "Lumley and Scott (2015)")
+    method = fi.Method("the design-based AIC", "Lumley and Scott (2015)")
     return fi.Result(2 * bundle.fit.effective_params - 2 * bundle.log_likelihood, method=method)

@@ -22,6 +22,9 @@ def aicc(bundle: fi.Bundle) -> float:
     k = bundle.n_params
     if bundle.n <= k + 1:
         raise fi.Undefined(
-            fi.Note("many_parameters", "Needs more subjects than parameters plus one.")
+            fi.Note(
+                "many_parameters",
+                "AICc needs the number of subjects to exceed the number of parameters plus one.",
+            )
         )
     return float(aic(bundle)) + 2 * k * (k + 1) / (bundle.n - k - 1)

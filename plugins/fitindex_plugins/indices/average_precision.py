@@ -12,8 +12,8 @@ _RARE_EVENT_RATE = 0.1
 _HEAVY_WEIGHT_RATIO = 5
 _HEAVY_NON_EVENTS = fi.Note(
     "heavy_non_events",
-    "Each sampled non-event stands for many, so the few among the top risks decide the average "
-    "precision. It tends to be too high, and its interval too narrow.",
+    "The non-events have large sampling weights, so a few with high predictions dominate the "
+    "average precision. The estimate tends to be biased upwards, and its interval too narrow.",
 )
 
 
@@ -101,7 +101,9 @@ def _average_over_classes(bundle: fi.Bundle, average: str) -> fi.Result:
         if average == "weighted":  # A subject also adds to the weight of its own class.
             influence += class_values[bundle.each(lambda class_number: class_number)]
         if not shares.all():
-            text = f"Leaves out {classes_text(bundle, shares == 0)}, where it is 0 / 0."
+            text = (
+                f"The average omits {classes_text(bundle, shares == 0)}, where the value is 0 / 0."
+            )
             note = fi.Note("absent_class", text)
     estimate = fi.Estimate(value, lambda _: influence, proper=True)
     no_interval = small_classes_note(bundle, average)

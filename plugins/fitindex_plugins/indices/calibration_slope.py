@@ -25,6 +25,9 @@ def calibration_slope(bundle: fi.Bundle) -> fi.Result:
     refuse_training_fit(bundle)
     counts = concordance(bundle)
     if not counts.concordant or not counts.discordant:
-        finding = "Has no finite estimate: the predictions are constant or rank perfectly."
+        finding = (
+            "The calibration slope has no finite estimate: the predictions are constant, or "
+            "separate the outcomes perfectly."
+        )
         raise fi.Undefined(fi.Note("no_finite_estimate", finding))
     return recalibrate(bundle, slope=True)

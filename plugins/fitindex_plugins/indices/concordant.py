@@ -6,6 +6,7 @@ from fitindex_plugins.shared.concordance import concordance, with_share_of_pairs
 
 @fi.fit_index(
     label="Concordant pairs",
+    in_text="number of concordant pairs",
     group="ranking",
     order=5,
     better="higher",

@@ -6,6 +6,7 @@ from fitindex_plugins.shared.likelihood import with_infinity_note
 
 @fi.fit_index(
     label="Deviance (-2LL)",
+    in_text="deviance",
     group="likelihood",
     order=2,
     better="lower",

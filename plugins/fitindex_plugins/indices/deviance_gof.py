@@ -5,13 +5,14 @@ from fitindex_plugins.shared.patterns import pattern_sums, pattern_test
 
 
 @fi.fit_index(
-    label="Pattern deviance",
+    label="Deviance goodness of fit",
+    in_text="deviance goodness-of-fit test",
     group="goodness_of_fit",
     order=4,
     range=(0, math.inf),
     kind="test",
     needs=["probabilities"],
-    method="the chi-square test over covariate patterns",
+    method="the chi-square goodness-of-fit test over covariate patterns",
 )
 def deviance_gof(bundle: fi.Bundle) -> fi.Result:
     """Twice the log-likelihood gained by giving every covariate pattern its own probability.

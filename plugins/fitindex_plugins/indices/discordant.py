@@ -6,6 +6,7 @@ from fitindex_plugins.shared.concordance import concordance, with_share_of_pairs
 
 @fi.fit_index(
     label="Discordant pairs",
+    in_text="number of discordant pairs",
     group="ranking",
     order=6,
     range=(0, math.inf),

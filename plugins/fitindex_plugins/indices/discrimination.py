@@ -4,7 +4,8 @@ from fitindex_plugins.shared.smoothing import isotonic_brier
 
 
 @fi.fit_index(
-    label="Brier: discrimination",
+    label="Brier score discrimination",
+    in_text="discrimination component of the Brier score",
     group="scores",
     order=6,
     better="higher",

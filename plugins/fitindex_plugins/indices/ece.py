@@ -5,7 +5,8 @@ from fitindex_plugins.shared.confidence import confidence_bins, is_new_multiclas
 
 
 @fi.fit_index(
-    label="ECE",
+    label="Expected calibration error",
+    in_text="expected calibration error",
     group="calibration",
     order=8,
     better="lower",

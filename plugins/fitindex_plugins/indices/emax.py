@@ -13,7 +13,7 @@ from fitindex_plugins.shared.smoothing import lowess_gaps
     default=False,
     no_interval=fi.Note(
         "extreme_predictions",
-        "No interval: a few extreme predictions decide it, and resampling misses that.",
+        "No interval: Emax depends on a few extreme predictions, so resampling is unreliable.",
     ),
     references=["Harrell (2015)"],
     noise_inflated=True,

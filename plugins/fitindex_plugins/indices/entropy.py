@@ -9,6 +9,7 @@ from fitindex_plugins.shared.scores import mean_log_likelihood
 
 @fi.fit_index(
     label="Entropy",
+    in_text="entropy",
     subsample=True,
     group="classification",
     order=10,

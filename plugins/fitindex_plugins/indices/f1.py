@@ -11,7 +11,7 @@ from fitindex_plugins.shared.confusion import Confusion, Count, confusion
 
 
 @fi.fit_index(
-    label="F1",
+    label="F1 score",
     group="classification",
     order=7,
     better="higher",

@@ -25,7 +25,9 @@ def gamma(bundle: fi.Bundle) -> fi.Estimate | fi.Result:
         return somers_d(bundle)
     concordant, discordant = _shares_of_pairs(bundle)
     if not concordant + discordant:
-        raise fi.Undefined(fi.Note("few_values", "Every pair is tied."))
+        raise fi.Undefined(
+            fi.Note("few_values", "Gamma is undefined: every pair of predictions is tied.")
+        )
     return (concordant - discordant) / (concordant + discordant)
 
 

@@ -12,6 +12,7 @@ _SOFTWARE = {"sas": "SAS", "stata": "Stata", "r": "R"}
 
 @fi.fit_index(
     label="Hosmer-Lemeshow chi2",
+    in_text="Hosmer-Lemeshow test",
     aliases=["hl"],
     group="goodness_of_fit",
     order=1,
@@ -52,16 +53,23 @@ def hosmer_lemeshow(
     note = result.note
     over_a_fifth_are_small = 5 * (table.expected < 5).sum() > table.expected.size
     if not note and over_a_fifth_are_small:
-        note = fi.Note("small_counts", "Expected counts are small, so the p-value is rough.")
+        note = fi.Note("small_counts", "Expected counts are small, so the p-value is approximate.")
     if bundle.n > 25_000 and not math.isnan(result.p_value):
-        finding = "With so many subjects even trivial misfit is significant."
-        note = fi.Note.of(note, fi.Note("large_sample", finding, "See hosmer_lemeshow_large."))
+        finding = "In so large a sample, even trivial misfit is statistically significant."
+        note = fi.Note.of(
+            note,
+            fi.Note(
+                "large_sample",
+                finding,
+                'Use the large-sample test instead: indices="hosmer_lemeshow_large".',
+            ),
+        )
     return replace(result, note=note, details=_table_columns(bundle, table))
 
 
 def _method(bundle: fi.Bundle, rule: str, n_groups: int) -> fi.Method:
     """The test in words, with the source of its extension to more than two classes."""
-    name = f"chi-square on {n_groups} groups, formed as in {_SOFTWARE[rule]}"
+    name = f"the Hosmer-Lemeshow test with {n_groups} groups, formed as in {_SOFTWARE[rule]}"
     if bundle.n_classes == 2:
         return fi.Method(name)
     if is_ordinal(bundle):

@@ -8,7 +8,8 @@ from fitindex_plugins.shared.deciles import RiskGroups, risk_groups, run_test
 
 
 @fi.fit_index(
-    label="Large-sample H-L chi2",
+    label="Large-sample Hosmer-Lemeshow",
+    in_text="large-sample Hosmer-Lemeshow test",
     group="goodness_of_fit",
     order=2,
     range=(0, math.inf),
@@ -16,7 +17,7 @@ from fitindex_plugins.shared.deciles import RiskGroups, risk_groups, run_test
     needs=["probabilities"],
     default=False,
     references=["Nattino, Pennell and Lemeshow (2020)"],
-    method="the noncentral chi-square test",
+    method="the large-sample Hosmer-Lemeshow test",
 )
 def hosmer_lemeshow_large(
     bundle: fi.Bundle, *, rule: Literal["sas", "stata", "r"] = "sas", groups: int = 10

@@ -5,7 +5,8 @@ from fitindex_plugins.shared.smoothing import lowess_gaps
 
 
 @fi.fit_index(
-    label="ICI",
+    label="Integrated calibration index",
+    in_text="integrated calibration index",
     group="calibration",
     order=5,
     better="lower",

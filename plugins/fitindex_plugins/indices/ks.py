@@ -3,7 +3,7 @@ from fitindex.numerics import Array
 
 
 @fi.fit_index(
-    label="Kolmogorov-Smirnov",
+    label="Kolmogorov-Smirnov statistic",
     group="ranking",
     order=9,
     better="higher",

@@ -7,6 +7,7 @@ from fitindex_plugins.shared.patterns import logit_patterns, unless_too_many_par
 
 @fi.fit_index(
     label="le Cessie z",
+    in_text="le Cessie-van Houwelingen test",
     group="goodness_of_fit",
     order=6,
     kind="test",
@@ -16,7 +17,7 @@ from fitindex_plugins.shared.patterns import logit_patterns, unless_too_many_par
         "le Cessie and van Houwelingen (1991)",
         "Hosmer, Hosmer, le Cessie and Lemeshow (1997)",
     ],
-    method="the normal approximation to the sum of squares",
+    method="the unweighted sum-of-squares test",
 )
 def le_cessie(bundle: fi.Bundle) -> fi.Result:
     """The unweighted sum-of-squares test: z = (sum (y - p)^2 - sum v) / sqrt(RSS), two-sided.
@@ -29,7 +30,7 @@ def le_cessie(bundle: fi.Bundle) -> fi.Result:
     unexplained = patterns.residuals(patterns.q - patterns.p, weights)  # q - p is 1 - 2p.
     variance = weights @ unexplained**2
     if variance <= 1e-20 * weights.sum():
-        finding = "Its variance is zero: the predictions leave it nothing to test."
+        finding = "The test is undefined: its statistic has zero variance for these predictions."
         raise fi.Undefined(fi.Note("no_variance", finding))
     # At the maximum this equals sum (y - p)^2 - sum v, and it loses fewer digits.
     excess = (patterns.events - patterns.size * patterns.p) @ unexplained

@@ -7,6 +7,7 @@ from fitindex_plugins.shared.likelihood import as_result, likelihood_ratio_test,
 
 @fi.fit_index(
     label="Likelihood ratio chi2",
+    in_text="likelihood-ratio test",
     group="likelihood",
     order=4,
     range=(0, math.inf),
@@ -27,11 +28,15 @@ def lr(bundle: fi.Bundle) -> fi.Result:
     df = omnibus_df(bundle)
     statistic = 2 * (bundle.log_likelihood - bundle.null_log_likelihood)
     if statistic < -0.02:
-        finding = "It fits worse than the null model, so it is no maximum-likelihood fit."
+        finding = (
+            "The model fits worse than the null model, so it cannot be a maximum-likelihood fit."
+        )
         raise fi.Undefined(fi.Note("needs_fit", finding))
     note = ""
     if not bundle.null_params:
-        finding = "With no intercept, the test is against all coefficients being 0."
+        finding = (
+            "The model has no intercept, so the null hypothesis is that all coefficients are 0."
+        )
         note = fi.Note("no_intercept", finding)
     if bundle.design_based:
         return as_result(bundle.fit.test_against(bundle.fit.null), note)

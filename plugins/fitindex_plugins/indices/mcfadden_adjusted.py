@@ -4,7 +4,8 @@ import fitindex as fi
 
 
 @fi.fit_index(
-    label="McFadden R2, adjusted",
+    label="Adjusted McFadden R2",
+    in_text="adjusted McFadden R2",
     group="pseudo_r2",
     order=2,
     better="higher",

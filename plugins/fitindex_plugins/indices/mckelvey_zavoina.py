@@ -23,7 +23,11 @@ def mckelvey_zavoina(bundle: fi.Bundle) -> fi.Estimate:
     """
     if math.isnan(bundle.link.variance):
         raise fi.Undefined(
-            fi.Note("needs_link", "Needs the linear predictor of a logit, probit or cloglog model.")
+            fi.Note(
+                "needs_link",
+                "McKelvey-Zavoina R2 needs the linear predictor of a logit, probit or cloglog "
+                "model.",
+            )
         )
     mean = bundle.mean(lambda score: score)
     if not math.isfinite(mean):

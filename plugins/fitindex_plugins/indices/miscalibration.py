@@ -4,7 +4,8 @@ from fitindex_plugins.shared.smoothing import isotonic_brier
 
 
 @fi.fit_index(
-    label="Brier: miscalibration",
+    label="Brier score miscalibration",
+    in_text="miscalibration component of the Brier score",
     group="scores",
     order=5,
     better="lower",

@@ -22,7 +22,7 @@ def net_benefit(bundle: fi.Bundle) -> fi.Estimate:
     """(TP - FP t / (1 - t)) / N at the threshold t = `cutoff`. Treating nobody scores 0."""
     table = confusion(bundle)
     if 1 <= bundle.cutoff < math.inf:
-        raise fi.Undefined(fi.Note("needs_cutoff", "Needs a cutoff under 1."))
+        raise fi.Undefined(fi.Note("needs_cutoff", "Net benefit needs a cutoff below 1."))
     odds = bundle.cutoff / (1 - bundle.cutoff)
     value = (table.hits.value - table.false_alarms.value * odds) / bundle.n
 

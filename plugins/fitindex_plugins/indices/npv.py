@@ -4,7 +4,8 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 
 @fi.fit_index(
-    label="Neg. predictive value",
+    label="Negative predictive value",
+    in_text="negative predictive value",
     group="classification",
     order=6,
     better="higher",

@@ -5,6 +5,7 @@ import fitindex as fi
 
 @fi.fit_index(
     label="Null deviance",
+    in_text="null deviance",
     group="likelihood",
     order=3,
     range=(0, math.inf),

@@ -7,6 +7,7 @@ from fitindex_plugins.shared.recalibration import IN_SAMPLE, refuse_training_fit
 
 @fi.fit_index(
     label="Observed / expected",
+    in_text="observed-to-expected ratio",
     headline=True,
     subsample=True,
     aliases=["oe"],

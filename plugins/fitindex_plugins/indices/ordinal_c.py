@@ -6,7 +6,8 @@ from fitindex_plugins.shared.scores import expected_class
 
 
 @fi.fit_index(
-    label="Ordinal concordance (c)",
+    label="Ordinal concordance index",
+    in_text="ordinal concordance index",
     group="ranking",
     order=1.5,
     better="higher",
@@ -25,7 +26,11 @@ def ordinal_c(bundle: fi.Bundle) -> fi.Estimate:
     the linear predictor. A tie counts a half. It is the C of `lrm` in R's rms.
     """
     if bundle.n_classes == 2:
-        raise fi.Undefined(fi.Note("needs_order", "Needs three or more ordered classes."))
+        raise fi.Undefined(
+            fi.Note(
+                "needs_order", "The ordinal concordance index needs three or more ordered classes."
+            )
+        )
     if np.count_nonzero(bundle.class_counts) < 2:
         raise fi.Undefined(fi.Note("absent_class", "Only one class occurs among these rows."))
     value, _ = _value_and_influence(bundle)

@@ -12,6 +12,7 @@ from fitindex_plugins.shared.patterns import (
 
 @fi.fit_index(
     label="Osius-Rojek z",
+    in_text="Osius-Rojek test",
     group="goodness_of_fit",
     order=7,
     kind="test",
@@ -40,13 +41,13 @@ def osius_rojek(
     unexplained = patterns.residuals((patterns.q - patterns.p) / weights, weights)
     variance = 2 * (n_patterns - inverse_sizes) + weights @ unexplained**2
     if variance <= 1e-16 * weights.sum():
-        finding = "Its variance is zero: the predictions leave it nothing to test."
+        finding = "The test is undefined: its statistic has zero variance for these predictions."
         raise fi.Undefined(fi.Note("no_variance", finding))
     if centre == "adjusted":
         lost_to_fitting = bundle.n_params * (1 - inverse_sizes / n_patterns)
-        method = "the normal approximation, with fitindex's own centre"
+        method = "the Osius-Rojek test, with fitindex's own correction to its mean"
     else:
         lost_to_fitting = bundle.n_params
-        method = "the normal approximation"
+        method = "the Osius-Rojek test"
     z = (pattern_sums(bundle).pearson - n_patterns + lost_to_fitting) / math.sqrt(variance)
     return unless_too_many_parameters(bundle, fi.Result(z, p_value=two_sided(z), method=method))

@@ -8,8 +8,8 @@ from fitindex_plugins.shared.confidence import (
 
 
 @fi.fit_index(
-    label="Confidence less accuracy",
-    in_text="confidence less accuracy",
+    label="Confidence minus accuracy",
+    in_text="confidence minus accuracy",
     subsample=True,
     group="calibration",
     order=7.5,
@@ -27,8 +27,10 @@ def overconfidence(bundle: fi.Bundle) -> fi.Estimate:
     Over 0 a model is overconfident, and under 0 underconfident. It is for more than two classes.
     """
     if bundle.n_classes == 2:
-        advice = "Use calibration_slope."
-        raise fi.Undefined(fi.Note("needs_classes", "Needs more than 2 classes.", advice))
+        advice = 'Use the calibration slope instead: indices="calibration_slope".'
+        raise fi.Undefined(
+            fi.Note("needs_classes", "Confidence minus accuracy needs more than 2 classes.", advice)
+        )
     _, confidence_by_bin, correct_by_bin = confidence_bins(bundle)  # The ECE needs these sums too.
     value = float((confidence_by_bin - correct_by_bin).sum() / bundle.n)
     estimate: fi.Estimate = bundle.estimate(_confidence_less_correct, value=value)

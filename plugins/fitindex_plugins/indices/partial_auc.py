@@ -16,8 +16,8 @@ from fitindex_plugins.shared.operating_point import (
 )
 
 _METHOD = fi.Method(
-    "Wilson's interval for the mean sensitivity on the effective sample size, from the influence "
-    "function",
+    "the Wilson interval for the mean sensitivity, with an effective sample size from the "
+    "influence function",
     "Wilson (1927)",
     "Hampel (1974)",
 )

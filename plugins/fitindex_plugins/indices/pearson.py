@@ -6,12 +6,13 @@ from fitindex_plugins.shared.patterns import pattern_sums, pattern_test
 
 @fi.fit_index(
     label="Pearson chi2",
+    in_text="Pearson goodness-of-fit test",
     group="goodness_of_fit",
     order=3,
     range=(0, math.inf),
     kind="test",
     needs=["probabilities"],
-    method="the chi-square test over covariate patterns",
+    method="the chi-square goodness-of-fit test over covariate patterns",
 )
 def pearson(bundle: fi.Bundle) -> fi.Result:
     """The sum over J covariate patterns of (o - m p)^2 / (m p (1 - p)), on J - k df (new data: J).

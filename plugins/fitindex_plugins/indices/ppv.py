@@ -4,7 +4,8 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 
 @fi.fit_index(
-    label="Pos. predictive value",
+    label="Positive predictive value",
+    in_text="positive predictive value",
     aliases=["precision"],
     group="classification",
     order=5,

@@ -16,7 +16,7 @@ from fitindex_plugins.shared.operating_point import (
 )
 
 _METHOD = fi.Method(
-    "Wilson's interval on the effective sample size, from the influence function",
+    "the Wilson interval, with an effective sample size from the influence function",
     "Wilson (1927)",
     "Hampel (1974)",
 )
@@ -33,7 +33,8 @@ class _TopShare(NamedTuple):
 
 
 @fi.fit_index(
-    label="PPV of the top risks",
+    label="PPV in the highest-risk group",
+    in_text="positive predictive value in the highest-risk group",
     aliases=["precision_at"],
     group="ranking",
     order=12,
@@ -56,7 +57,9 @@ def ppv_at(bundle: fi.Bundle, *, share: float = 0.1) -> fi.Result:
     boundary, tie_share, events = _top_share(bundle, share)
     ppv = events / (share * n)
     if math.isnan(ppv):
-        raise fi.Undefined(fi.Note("not_followed", "Everyone among the top risks was censored."))
+        raise fi.Undefined(
+            fi.Note("not_followed", "Every subject in the highest-risk group was censored.")
+        )
     if ppv > 1 - ROUNDING / share:
         ppv = 1.0
     if bundle.values_only:

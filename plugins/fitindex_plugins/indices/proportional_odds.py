@@ -26,6 +26,7 @@ _NO_TEST = _WaldTest(math.nan, math.nan, math.nan)
 
 @fi.fit_index(
     label="Proportional odds chi2",
+    in_text="test of proportional odds",
     group="goodness_of_fit",
     order=9,
     range=(0, math.inf),
@@ -35,7 +36,7 @@ _NO_TEST = _WaldTest(math.nan, math.nan, math.nan)
     design_based=True,
     default_if=lambda bundle: bundle.family == "ordinal" and bundle.is_fit,
     references=["Brant (1990)"],
-    method="Brant's Wald test",
+    method="the Brant test",
 )
 def proportional_odds(bundle: fi.Bundle) -> fi.Result:
     """Brant's Wald test that each slope is the same at every threshold, on (K - 2)(k - K + 1) df.
@@ -68,7 +69,7 @@ def brant(fit: fi.Regression) -> fi.Result:
 
     statistic, df, p_value = test_of(is_tested)
     if math.isnan(statistic):
-        finding = "There is too little data at some threshold to compare the slopes."
+        finding = "There is too little data at some threshold to test proportional odds."
         raise fi.Undefined(fi.Note("few_events", finding))
     column_terms = np.array(fit.predictor.terms, object)
     terms = list(dict.fromkeys(column_terms[is_slope]))
@@ -84,22 +85,24 @@ def brant(fit: fi.Regression) -> fi.Result:
     if math.isinf(design_df):
         return result
     f, denominator_df = _adjusted_f(statistic, df, design_df)
-    method = fi.Method("Brant's test as an adjusted Wald F, with the sandwich", "Binder (1983)")
+    method = fi.Method("the Brant test (adjusted Wald F with a sandwich variance)", "Binder (1983)")
     return replace(result, statistic=f_statistic(f, df, denominator_df), method=method)
 
 
 def _slope_columns(fit: fi.Regression) -> Array:
     """A mask of the design columns that have a slope. Raises Undefined if there can be no test."""
     if fit.family != "ordinal":
-        raise fi.Undefined(fi.Note("needs_order", "Needs an ordinal fit."))
+        raise fi.Undefined(
+            fi.Note("needs_order", "The test of proportional odds needs an ordinal regression.")
+        )
     if fit.no_tests:
         raise fi.Undefined(fit.no_tests)
     width = fit.predictor.design.width
     n_thresholds = len(fit.classes) - 1
     if n_thresholds >= MOST_CLASSES or width * n_thresholds > MOST_COEFFICIENTS:
         finding = (
-            f"Needs at most {MOST_CLASSES} classes, and {MOST_COEFFICIENTS:,} "
-            "coefficients over all the thresholds."
+            f"The test of proportional odds is limited to {MOST_CLASSES} classes, and to "
+            f"{MOST_COEFFICIENTS:,} coefficients over all the thresholds."
         )
         raise fi.Undefined(fi.Note("too_many_levels", finding))
     is_slope = ~columns_of(fit, fit.predictor.intercept) & ~fit.aliased[:width]
@@ -113,7 +116,7 @@ def _left_out_note(fit: fi.Regression, columns: Array) -> str:
     names = fi.Note.of(*map(named, compress(fit.predictor.names, columns)), between=", ")
     if not names:
         return ""
-    finding = "Leaves out what has no finite estimate at some threshold: {lost}."
+    finding = "The test omits coefficients with no finite estimate at some threshold: {lost}."
     return fi.Note("separation", finding, lost=names)
 
 

@@ -5,7 +5,8 @@ from fitindex.numerics import Array
 
 
 @fi.fit_index(
-    label="Ranked prob. score",
+    label="Ranked probability score",
+    in_text="ranked probability score",
     group="scores",
     order=4,
     better="lower",

@@ -7,6 +7,7 @@ from fitindex_plugins.shared.likelihood import omnibus_df
 
 @fi.fit_index(
     label="Score chi2",
+    in_text="score test",
     group="likelihood",
     order=5,
     range=(0, math.inf),
@@ -14,7 +15,7 @@ from fitindex_plugins.shared.likelihood import omnibus_df
     needs=["fit"],
     default=False,
     references=["Rao (1948)"],
-    method="the chi-square test of the score",
+    method="the global score test",
 )
 def score(bundle: fi.Bundle) -> fi.Result:
     """The global score test, U'I^-1 U at the null model, on k - 1 df.

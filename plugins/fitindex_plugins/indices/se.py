@@ -13,7 +13,8 @@ from fitindex_plugins.shared.patterns import (
 
 
 @fi.fit_index(
-    label="SE of estimate",
+    label="Standard error of estimate",
+    in_text="standard error of estimate",
     group="goodness_of_fit",
     order=5,
     range=(0, math.inf),
@@ -37,7 +38,11 @@ def se(
     squares = pattern_sums(bundle).squared_gaps
     if math.isnan(df):
         raise fi.Undefined(
-            fi.Note("needs_fit", "Needs a maximum-likelihood fit to these rows, or new data.")
+            fi.Note(
+                "needs_fit",
+                "The standard error of estimate needs test data, or a maximum-likelihood fit to "
+                "exactly these rows.",
+            )
         )
     if df <= 0:
         raise fi.Undefined(
@@ -45,8 +50,12 @@ def se(
         )
     value = math.sqrt(squares / df)
     if test == "published":
-        note = fi.Note("low_power", "The published test of Se almost never rejects.")
-        return replace(chi_square(value, df, note=note), method="its authors' chi-square test")
+        note = fi.Note(
+            "low_power", "The published test of Se has almost no power to detect misfit."
+        )
+        return replace(
+            chi_square(value, df, note=note), method="the published chi-square test of Se"
+        )
     if reason := why_no_p_value(bundle):
         return fi.Result(value, df=df, note=reason, usual=patterns_repeat(bundle))
     try:
@@ -60,9 +69,7 @@ def se(
         df=df,
         p_value=scaled_test.p_value,
         statistic=f"chi2({scaled_test.df:.2f}) = {scaled_test.value:,.2f}",
-        method=fi.Method(
-            "Satterthwaite's chi-square for its sum of squares", "Satterthwaite (1946)"
-        ),
+        method=fi.Method("Satterthwaite's chi-square approximation", "Satterthwaite (1946)"),
     )
 
 

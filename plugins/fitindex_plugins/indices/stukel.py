@@ -7,6 +7,7 @@ from fitindex_plugins.shared.patterns import logit_patterns, runs_stukel, unless
 
 @fi.fit_index(
     label="Stukel chi2",
+    in_text="Stukel test",
     group="goodness_of_fit",
     order=8,
     range=(0, math.inf),
@@ -14,7 +15,7 @@ from fitindex_plugins.shared.patterns import logit_patterns, runs_stukel, unless
     needs=["fit"],
     default_if=runs_stukel,
     references=["Stukel (1988)"],
-    method="the score test of Stukel's two terms",
+    method="Stukel's score test",
 )
 def stukel(bundle: fi.Bundle) -> fi.Result:
     """A test of the logit link: the score test for adding eta^2/2 on each side of eta = 0.
@@ -38,7 +39,10 @@ def stukel(bundle: fi.Bundle) -> fi.Result:
             added_columns.append(unexplained / math.sqrt(variance))
     if not added_columns:
         raise fi.Undefined(
-            fi.Note("aliased", "The model already spans the columns that the test would add.")
+            fi.Note(
+                "aliased",
+                "Stukel's test is undefined: its added terms are collinear with the model's.",
+            )
         )
     residuals = patterns.events - patterns.size * patterns.p
     statistic = sum((residuals @ column) ** 2 for column in added_columns)

@@ -6,6 +6,7 @@ from fitindex_plugins.shared.concordance import concordance, with_share_of_pairs
 
 @fi.fit_index(
     label="Tied pairs",
+    in_text="number of tied pairs",
     group="ranking",
     order=7,
     range=(0, math.inf),

@@ -24,7 +24,9 @@ def top_k(bundle: fi.Bundle, *, k: int = 2) -> fi.Result:
     """
     check_whole("k", k, 1)
     if bundle.n_classes <= max(k, 2):
-        raise fi.Undefined(fi.Note("needs_classes", f"Needs more than {max(k, 2):,} classes."))
+        raise fi.Undefined(
+            fi.Note("needs_classes", f"Top-{k} accuracy needs more than {max(k, 2):,} classes.")
+        )
 
     def credit(class_number: Array, score: Array) -> Array:
         return among_likeliest(class_number, score, k)

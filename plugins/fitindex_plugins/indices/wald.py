@@ -7,6 +7,7 @@ from fitindex_plugins.shared.likelihood import omnibus_df
 
 @fi.fit_index(
     label="Wald chi2",
+    in_text="Wald test",
     group="likelihood",
     order=6,
     range=(0, math.inf),
@@ -14,7 +15,7 @@ from fitindex_plugins.shared.likelihood import omnibus_df
     needs=["fit"],
     default=False,
     references=["Wald (1943)"],
-    method="the chi-square test of all the slopes",
+    method="the global Wald test",
 )
 def wald(bundle: fi.Bundle) -> fi.Result:
     """The global Wald test, b'V^-1 b over the slopes, on k - 1 df.
@@ -23,7 +24,12 @@ def wald(bundle: fi.Bundle) -> fi.Result:
     """
     patterns = bundle.patterns()
     if bundle.separated:
-        raise fi.Undefined(fi.Note("separation", "Not valid under separation."))
+        raise fi.Undefined(
+            fi.Note(
+                "separation",
+                "The test is not valid under separation, where some coefficients are infinite.",
+            )
+        )
     # b'V^-1 b is the information-weighted sum of squares of Xb about its mean.
     weights = patterns.size * patterns.link.information(patterns.eta)
     xb = patterns.eta - patterns.offset

@@ -5,9 +5,13 @@ from fitindex.numerics import Array
 from fitindex_plugins.shared.likelihood import for_apparent_value
 from fitindex_plugins.shared.paired import DELONG, ClassSums, class_terms, two_sample_test
 
-_NESTED = fi.Note("nested", "Not tested: the models are nested, on their training rows.", "Use lr.")
+_NESTED = fi.Note(
+    "nested",
+    "DeLong's test is not valid for nested models on their training data.",
+    "See the likelihood-ratio test instead.",
+)
 _MAY_BE_NESTED = fi.Note(
-    "training_rows", "Not tested: on training rows it needs two fits that are not nested."
+    "training_rows", "DeLong's test is not valid on training data, as these models may be nested."
 )
 
 

@@ -26,7 +26,13 @@ def idi(pair: fi.Pair) -> fi.Result:
     sums = ClassSums(*pair.sum(terms))
     difference = sums.event_total / model.n_events - sums.non_event_total / model.n_non_events
     if not (model.new_data and pair.reference.new_data):
-        note = fi.Note("training_rows", "Not tested: its test does not hold on training rows.")
+        note = fi.Note(
+            "training_rows",
+            "The difference is not tested, because the test is not valid on training data.",
+        )
         return fi.Result(difference, note=note)
-    method = fi.Method("Pencina's z test", "Pencina, D'Agostino, D'Agostino and Vasan (2008)")
+    method = fi.Method(
+        "the z test of the integrated discrimination improvement",
+        "Pencina, D'Agostino, D'Agostino and Vasan (2008)",
+    )
     return two_sample_test(difference, sums, model, method)

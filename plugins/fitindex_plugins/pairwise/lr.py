@@ -25,13 +25,21 @@ def lr(pair: fi.Pair) -> fi.Result:
     """
     if pair.nested is None:
         raise fi.Undefined(
-            fi.Note("needs_design", "Nesting cannot be checked without both designs.")
+            fi.Note(
+                "needs_design",
+                "The test needs both models' design matrices, to check whether they are nested.",
+            )
         )
     if not pair.nested:
-        raise fi.Undefined(fi.Note("not_nested", "The models are not nested."))
+        raise fi.Undefined(
+            fi.Note(
+                "not_nested",
+                "The models are not nested, so the likelihood-ratio test does not apply.",
+            )
+        )
     smaller, larger = sorted((pair.model, pair.reference), key=lambda bundle: bundle.n_params)
     if smaller.n_params == larger.n_params:
-        raise fi.Undefined(fi.Note("same_model", "The two are the same model."))
+        raise fi.Undefined(fi.Note("same_model", "The two models are equivalent."))
     if larger.design_based:
         return as_result(larger.fit.test_against(smaller.fit))
     return likelihood_ratio_test(

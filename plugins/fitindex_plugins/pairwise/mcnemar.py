@@ -35,7 +35,10 @@ def mcnemar(pair: fi.Pair) -> fi.Result:
     n = pair.model.n
     difference = (gained - lost) / n
     if not (pair.model.new_data and pair.reference.new_data):
-        note = fi.Note("training_rows", "Not tested: its test does not hold on training rows.")
+        note = fi.Note(
+            "training_rows",
+            "The difference is not tested, because the test is not valid on training data.",
+        )
         return fi.Result(difference, note=note)
     n_discordant = gained + lost
     z = (gained - lost) / math.sqrt(n_discordant) if n_discordant else 0.0

@@ -8,8 +8,8 @@ from fitindex_plugins.shared.paired import sample_variance, with_square
 
 _CORRECTIONS = {
     "none": "",
-    "aic": " with the AIC's correction",
-    "bic": " with the BIC's correction",
+    "aic": " with the AIC correction",
+    "bic": " with the BIC correction",
 }
 
 
@@ -33,10 +33,19 @@ def vuong(
     """
     if pair.nested is None:
         raise fi.Undefined(
-            fi.Note("needs_design", "Nesting cannot be checked without both designs.")
+            fi.Note(
+                "needs_design",
+                "The test needs both models' design matrices, to check whether they are nested.",
+            )
         )
     if pair.nested and not nested:
-        raise fi.Undefined(fi.Note("nested", "The models are nested.", "Use lr."))
+        raise fi.Undefined(
+            fi.Note(
+                "nested",
+                "The models are nested, so Vuong's test does not apply.",
+                "See the likelihood-ratio test instead.",
+            )
+        )
     n = pair.model.n
     total, squares = pair.sum(
         lambda log_lik, reference_log_lik: with_square(log_lik - reference_log_lik)

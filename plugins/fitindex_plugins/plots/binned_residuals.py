@@ -33,7 +33,7 @@ def binned_residuals(panel: fi.Panel, *, column: Hashable = None, bins: int | No
         along_column = column_bins(bundle, column, count)
         if along_column.labels is not None:
             finding = "'{column}' is not numeric."
-            advice = 'Use the plot "observed".'
+            advice = 'Use result.plot("observed") instead.'
             raise fi.Undefined(fi.Note("not_numeric", finding, advice, column=str(column)))
         return along_column
 
@@ -47,9 +47,11 @@ def binned_residuals(panel: fi.Panel, *, column: Hashable = None, bins: int | No
         panel.has_intervals[model] = bool(np.isfinite(chance).any())
     axes.set_xlabel("Predicted probability" if column is None else panel.term(str(column)))
     if any(panel.has_intervals.values()):
-        axes.set_ylabel(f"Observed less predicted, with {100 * panel.level:g}% band")
-        panel.caption = "A run of points on one side of 0, or many outside the band, shows misfit."
+        axes.set_ylabel(f"Observed minus predicted, with {100 * panel.level:g}% band")
+        panel.caption = (
+            "A run of points on one side of 0, or many outside the band, suggests misfit."
+        )
     else:
-        axes.set_ylabel("Observed less predicted")
-        panel.caption = "A run of points on one side of 0 shows misfit."
+        axes.set_ylabel("Observed minus predicted")
+        panel.caption = "A run of points on one side of 0 suggests misfit."
     panel.caption += stacked_imputations(panel)

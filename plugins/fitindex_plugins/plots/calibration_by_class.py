@@ -132,9 +132,9 @@ def _draw_all_classes(panel: fi.Panel) -> None:
     axes.tick_params(axis="x", labelrotation=0 if panel.by is None else 45)
     panel.legend["loc"] = "upper left"
     panel.caption = (
-        f"The probabilities of all {panel.n_classes:,} classes together, against how often they "
-        "come true. A line that is flatter than the diagonal is overconfident. A point on the edge "
-        "lies beyond it."
+        f"The predicted probabilities of all {panel.n_classes:,} classes are pooled, and plotted "
+        "against the observed proportions. A line flatter than the diagonal suggests "
+        "overconfidence. Points beyond the axes are drawn on the edge."
     )
 
 

@@ -50,6 +50,8 @@ def classification(panel: fi.Panel, *, scale: Scale = "auto") -> None:
     if log:
         plain_log(axes.xaxis, low, high)
     panel.legend |= {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13), "ncols": 2}
-    panel.caption = "The share of the events, and of the non-events, at each level of risk."
+    panel.caption = (
+        "The histograms show the distribution of predicted risk among events and among non-events."
+    )
     if cutoffs:
         panel.caption += " A vertical line marks the cutoff."

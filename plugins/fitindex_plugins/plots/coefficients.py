@@ -43,14 +43,16 @@ def coefficients(panel: fi.Panel) -> None:
         table = table[has_ratio]
         axes.set_title("Odds ratios")
         panel.caption = (
-            "Each is adjusted for the other terms of its model. For a number it is per unit."
+            "Each odds ratio is adjusted for the other terms of its model, and is per unit for a "
+            "numeric predictor."
         )
         if not has_ratio.all():
-            panel.caption += " Splines and thresholds have none."
+            panel.caption += " Splines and thresholds have no odds ratio."
     if any(panel.each(_has_interaction).values()):
         panel.caption += (
-            " In a model with an interaction, the effect of each variable in it holds only where "
-            "the other is 0 or at its reference, and cannot be compared with another model's."
+            " In a model with an interaction, the effect of each variable in it applies only "
+            "where the other is 0 or at its reference level, and cannot be compared with another "
+            "model's."
         )
     caveats = panel.each(lambda bundle: bundle.fit.caveat, models=list(table["model"].unique()))
     for caveat in filter(None, dict.fromkeys(caveats.values())):
@@ -89,7 +91,7 @@ def _slopes(panel: fi.Panel) -> pd.DataFrame:
     slopes: pd.DataFrame = table[is_slope & is_finite & table["model"].isin(panel.featured)]
     if not len(slopes):
         raise fi.Undefined(
-            fi.Note("needs_fit", "It needs a maximum-likelihood fit with predictors.")
+            fi.Note("needs_fit", "The plot needs a maximum-likelihood fit with predictors.")
         )
     return slopes
 

@@ -38,8 +38,8 @@ def confusion(panel: fi.Panel, *, classes: Sequence[Hashable] | None = None) -> 
     `classes` names up to 20 to show instead.
     """
     if len(panel.groups) > _MOST_GROUPS:
-        text = f"There are {len(panel.groups):,} subgroups, and it can show {_MOST_GROUPS}."
-        raise fi.Undefined(fi.Note("too_many_levels", text, "Group them."))
+        text = f"There are {len(panel.groups):,} subgroups, and the plot can show {_MOST_GROUPS}."
+        raise fi.Undefined(fi.Note("too_many_levels", text, "Merge some of them."))
     models = panel.featured[:_MOST_MODELS]
     tables: dict[tuple[Hashable, str], Array] = {}
     bundles = []
@@ -55,14 +55,16 @@ def confusion(panel: fi.Panel, *, classes: Sequence[Hashable] | None = None) -> 
 
     bundle = bundles[0]
     shown = list(range(bundle.n_classes))
-    panel.caption = "The percentage of each observed class that is predicted to be in each."
+    panel.caption = (
+        "Each row gives the percentage of an observed class that is predicted to be in each class."
+    )
     if classes is not None:
         shown = numbers_of(bundle, classes, _MOST_NAMED)
     elif bundle.n_classes > _MOST_NAMED and not bundle.ordered:
         shown = _most_confused(np.asarray(sum(tables.values())))
-        panel.caption += f" Of {bundle.n_classes:,} classes, these are in the commonest confusions."
+        panel.caption += f" Of {bundle.n_classes:,} classes, those most often confused are shown."
     if len(models) < len(panel.models):
-        panel.caption += f" It shows {len(models)} of the {len(panel.models)} models."
+        panel.caption += f" The plot shows {len(models)} of the {len(panel.models)} models."
     names = shortened([panel.class_of(bundle.classes[number]) for number in shown], 26)
     _draw(panel, {cell: _percentages(table, shown) for cell, table in tables.items()}, names)
 

@@ -77,9 +77,12 @@ def decision(panel: fi.Panel, *, thresholds: Sequence[float] | None = None) -> N
     axes.set(xlabel="Threshold probability", ylabel="Net benefit")
     axes.set(xlim=(grid[0], grid[-1]), ylim=(-0.15 * y_high, 1.05 * y_high))
     panel.legend["loc"] = "upper right"
-    panel.caption = "The net benefit of acting on each subject whose risk reaches the threshold."
+    panel.caption = (
+        "Curves show the net benefit of treating the subjects whose predicted risk reaches the "
+        "threshold."
+    )
     if bands:
-        panel.caption += f" Bands are pointwise {100 * panel.level:g}% intervals."
+        panel.caption += f" Bands are pointwise {100 * panel.level:g}% confidence intervals."
     panel.caption += stacked_imputations(panel)
 
 

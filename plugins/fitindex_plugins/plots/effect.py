@@ -78,7 +78,9 @@ def effect(
     if model is not None and str(model) not in panel.models:
         raise fi.InputError(f"There is no model {model!r}. Choose from {', '.join(panel.models)}.")
     if values is not None and by is None:
-        raise fi.InputError("values are those of the column by, which is not given.")
+        raise fi.InputError(
+            "The option values lists values of the column named by the option by. Give by too."
+        )
     models = panel.models if model is None else [str(model)]
     variables_by_model = panel.each(_numeric_by_variable, models=models)
     if not variables_by_model:
@@ -93,7 +95,7 @@ def effect(
     first_model = next(iter(variables_by_model))
     column, by = panel.each(as_spelled_in_table, models=[first_model])[first_model]
     if by == column:
-        raise fi.InputError("by must be another column than the one that is plotted along.")
+        raise fi.InputError("by must differ from the column on the horizontal axis.")
     curves_by_model = panel.each(
         lambda bundle: _curves(bundle, column, by, values, others), models=variables_by_model
     )
@@ -113,7 +115,7 @@ def effect(
         if panel.has_intervals[name]:
             sentences.append(curves.intervals_text)
     if not shows_intervals:
-        sentences.append("Intervals are left out.")
+        sentences.append("Confidence intervals are not drawn.")
     panel.caption = " ".join(filter(None, dict.fromkeys(sentences)))
 
 
@@ -156,9 +158,9 @@ def _curves(
         raise fi.Undefined(
             fi.Note(
                 "too_many_levels",
-                f"It can show {n_colours} classes, {n_colours} values of a second column "
-                f"and {_MOST_LEVELS} levels along the axis.",
-                "List fewer in values=, or use the table of risks.",
+                f"The plot can show at most {n_colours} classes, {n_colours} values of a second "
+                f"column and {_MOST_LEVELS} levels along the axis.",
+                'List fewer in the option values, or use result.table("risks").',
             )
         )
 
@@ -301,7 +303,7 @@ def _styles(
             fi.Note(
                 "too_many_levels",
                 "The lines of so many models, classes and values cannot be told apart.",
-                "Name one model, with model=.",
+                "Name one model in the option model.",
             )
         )
     neutral: _Style = {"color": "0.25", "linewidth": 1.5}

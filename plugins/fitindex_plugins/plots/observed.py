@@ -27,7 +27,7 @@ def observed(panel: fi.Panel, *, column: Hashable = None, bins: int = 10) -> Non
         raise fi.Undefined(
             fi.Note(
                 "needs_column",
-                "Needs a column.",
+                "The plot needs a column for its horizontal axis.",
                 'Name the column to plot along, as in column="age".',
             )
         )
@@ -60,10 +60,14 @@ def observed(panel: fi.Panel, *, column: Hashable = None, bins: int = 10) -> Non
     if labels:
         axes.set_xticks(range(len(labels)), texts, **slant)
         axes.set_xlim(-0.5, len(labels) - 0.3)
-    axes.set(xlabel=panel.term(str(column)), ylabel="Share with the event")
+    axes.set(xlabel=panel.term(str(column)), ylabel="Proportion with the event")
     panel.reference("Observed", marker="o", linestyle="none", color="0.25", markerfacecolor="white")
-    bars = f", with {100 * panel.level:g}% intervals" if any(panel.has_intervals.values()) else ""
+    bars = (
+        f", with {100 * panel.level:g}% confidence intervals"
+        if any(panel.has_intervals.values())
+        else ""
+    )
     panel.caption = (
-        f"Open circles are the observed shares{bars}. The other points are each model's mean "
+        f"Open circles are the observed proportions{bars}. The other points are each model's mean "
         f"prediction for the same subjects.{stacked_imputations(panel)}"
     )

@@ -69,9 +69,11 @@ def reliability(panel: fi.Panel, *, bins: int = 10) -> None:
     }
     draw_distribution(panel, shares, np.linspace(0, high, bins + 1))
     panel.legend["loc"] = "upper left"
-    panel.caption = "The share with the event against its probability."
+    panel.caption = (
+        "Points show the observed proportion with the event against the predicted probability."
+    )
     if has_many(panel):
-        panel.axes.set(xlabel="Probability of the likeliest class", ylabel="Share that is right")
+        panel.axes.set(xlabel="Probability of the predicted class", ylabel="Proportion correct")
         panel.caption = "Below the diagonal a model is overconfident, and above it underconfident."
     panel.caption += bars_caption(panel, *drawn)
     panel.caption += f" The histogram shows the probabilities.{rows_caption(panel)}"

@@ -35,11 +35,16 @@ def roc(panel: fi.Panel) -> None:
     panel.has_intervals = {model: not math.isnan(area.lower) for model, area in areas.items()}
     if any(panel.has_intervals.values()):
         level = f"{100 * panel.level:g}%"
-        panel.caption = f"The range after an area under the curve (AUC) is its {level} interval."
+        panel.caption = (
+            f"The legend gives each area under the curve (AUC) with its {level} confidence "
+            "interval."
+        )
     if panel.seen:
-        panel.caption += " On training rows it is the apparent value, which is optimistic."
+        panel.caption += " An AUC from training data is likely to be optimistic."
     if panel.method:
-        panel.caption += " The curves are of held-out predictions, in the first round of folds."
+        panel.caption += (
+            " The curves use out-of-fold predictions from the first repeat of cross-validation."
+        )
     panel.caption += stacked_imputations(panel)
 
 

@@ -69,7 +69,7 @@ def subgroups(
     view = with_centres(panel)
     infos = _default_indices(view) if index is None else estimates_named(view, index)
     if len(infos) > _MOST_INDICES:
-        raise fi.InputError(f"index may name {_MOST_INDICES} estimates, not {len(infos)}.")
+        raise fi.InputError(f"index may name at most {_MOST_INDICES} estimates, not {len(infos)}.")
     featured = panel.featured[:_MOST_MODELS]
     indices = _indices_with_values(view, infos, featured, jackknife=index is not None)
     models = [
@@ -102,23 +102,25 @@ def subgroups(
 
     sentences = []
     if any(panel.has_intervals.values()):
-        sentences.append(f"Bars are {100 * panel.level:g}% intervals, and may run past the axis.")
+        sentences.append(
+            f"Bars are {100 * panel.level:g}% confidence intervals, and may run past the axis."
+        )
     sentences.append(counts_caption)
     if pooled_captions:
         sentences.append(
-            "A diamond is the random-effects mean with its interval, and its line is the "
-            "prediction interval for a new centre."
+            "A diamond is the random-effects mean with its confidence interval, and its line is "
+            "the prediction interval for a new centre."
         )
         sentences += pooled_captions
         if view.training_groups:
-            sentences.append("The training rows are not pooled.")
+            sentences.append("The training data are not pooled.")
         if INVERSE_VARIANCE in methods_used and pooling.are_small(view, centres):
             sentences.append(pooling.SMALL.finding)
     sentences += refusals
     if view.seen:
         sentences.append(APPARENT)
     if len(panel.models) > _MOST_MODELS:
-        sentences.append(f"It shows {len(models)} of the {len(panel.models)} models.")
+        sentences.append(f"The plot shows {len(models)} of the {len(panel.models)} models.")
     panel.caption = " ".join(filter(None, sentences))
 
 
@@ -166,7 +168,9 @@ def _refusals(info: fi.IndexInfo, attempts: dict[str, pooling.Pooled]) -> list[s
     sentences = []
     for model, pooled in attempts.items():
         if not pooled.n_centres:
-            sentences.append(f"{info.label} of {model} is not pooled. {_findings(pooled.note)}")
+            sentences.append(
+                f'{info.label} is not pooled for model "{model}". {_findings(pooled.note)}'
+            )
     return sentences
 
 
@@ -349,6 +353,6 @@ def _pooled_caption(
         if pooled.method is not None:
             clause += f", {pooled.method.name}"
         if pooled.left_out:
-            clause += f", without {len(pooled.left_out):,} that had no value or standard error"
+            clause += f", omitting {len(pooled.left_out):,} with no value or standard error"
         clauses.append(clause)
     return f"{info.label}: {'; '.join(clauses)}."

@@ -47,7 +47,7 @@ def trend(panel: fi.Panel, *, index: str = "auc") -> None:
     panel.legend |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if info.target is not None:
         axes.axhline(info.target, **panel.guide)
-    bars_caption = f"Bars are {100 * panel.level:g}% intervals." if has_bars else ""
+    bars_caption = f"Bars are {100 * panel.level:g}% confidence intervals." if has_bars else ""
     panel.caption = f"{bars_caption} {counts_caption}".strip()
 
 

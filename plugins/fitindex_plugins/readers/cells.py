@@ -142,8 +142,8 @@ class Splitter:
         """Refuse a row with fewer cells than the header, or with text beyond its last column."""
         if len(row) < self.width or any(map(is_filled, row[self.width :])):
             raise fi.InputError(
-                f"Line {line} has {len(row)} cells, and the header has {self.width}. It starts "
-                f"{self.separator.join(row)[:40]!r}. Correct or remove it; text that holds "
+                f"Line {line} has {len(row)} cells, and the header has {self.width}. The line "
+                f"starts {self.separator.join(row)[:40]!r}. Correct or remove it; text that holds "
                 f"{self.separator!r} must be in quotes."
             )
 

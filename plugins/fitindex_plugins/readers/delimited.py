@@ -164,8 +164,8 @@ def _refuse_other_formats(head: str) -> None:
     for kind, opening in _OTHER_FORMATS.items():
         if re.match(opening, head.lstrip(), re.IGNORECASE):
             raise fi.InputError(
-                f"It is {kind}, not a table of delimited text. Save it as CSV or Parquet, or read "
-                "it with another library and pass the table."
+                f"The file is {kind}, not a table of delimited text. Save it as CSV or Parquet, "
+                "or read it with another library and pass the table."
             )
 
 

@@ -43,5 +43,5 @@ def find_footer(last: Sequence[Row], earlier: Sequence[Row], width: int) -> tupl
             break
         # A summary joins the footer only when the blank row above it is reached.
     words = [cells[0][:40] for cells in rows[start:] if cells]
-    note = f"Passed over below the table: {listing(words)}." if words else ""
+    note = f"Rows below the table were skipped: {listing(words)}." if words else ""
     return len(rows) - start, note

@@ -42,7 +42,7 @@ def gathered(
     filled = filter(len, tables)
     first_table = next(filled, None)
     if first_table is None:
-        raise fi.InputError("It has a header but no rows.")
+        raise fi.InputError("The file has a header but no rows.")
     floats = {
         key: bytearray()  # It grows in place, where an array would be copied.
         for position, key in enumerate(first_table.column_names)

@@ -74,7 +74,7 @@ def find_header(rows: Sequence[Sequence[object]]) -> int:
     # For each row, the positions of its cells that are not blank.
     filled = [{column for column, cell in enumerate(row) if is_filled(cell)} for row in rows]
     if not any(filled):
-        raise fi.InputError("It is empty.")
+        raise fi.InputError("The file is empty.")
     body = [cells for cells in filled if len(cells) > 1] or [cells for cells in filled if cells]
     # A column is in use if most rows fill it.
     rows_filling = Counter(column for cells in body for column in cells)
@@ -90,7 +90,9 @@ def find_header(rows: Sequence[Sequence[object]]) -> int:
         if above:
             return above[-1]
         if all(map(is_number, filter(is_filled, rows[start]))):
-            raise fi.InputError("It has no header row. Add a row of column names above the data.")
+            raise fi.InputError(
+                "The file has no header row. Add a row of column names above the data."
+            )
     return start
 
 

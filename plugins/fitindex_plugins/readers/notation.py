@@ -161,8 +161,7 @@ def parse_numbers(texts: pd.Series, decimal: str | None, name: str) -> Array | N
         if ambiguous.size:
             raise fi.InputError(
                 f"In column {name!r}, {ambiguous.iloc[0]} could have a decimal mark or a "
-                "thousands separator. Give the decimal mark: decimal='.' or ',' (--decimal on the "
-                "command line)."
+                'thousands separator. Give the decimal mark, as decimal="." or decimal=",".'
             )
     mark = decimal if decimal in marks else marks[0]
     ungrouped = texts.str.replace(_group_marks(mark), "", regex=True)

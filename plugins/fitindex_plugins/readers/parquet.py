@@ -265,6 +265,7 @@ def _widest(name: str, types: list[pa.DataType]) -> pa.DataType:
         widest = pa.unify_schemas(schemas, promote_options="permissive")[0].type
     except pa.ArrowException as error:
         raise fi.InputError(
-            f"Its files disagree on the type of column {name!r}: {', '.join(map(str, types))}."
+            f"The folder's files disagree on the type of column {name!r}: "
+            f"{', '.join(map(str, types))}."
         ) from error
     return pa.float64() if len(types) > 1 and pa.types.is_floating(widest) else widest

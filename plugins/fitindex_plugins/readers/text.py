@@ -15,15 +15,15 @@ BLOCK_BYTES = 1 << 22
 _ASSUMED = fi.Note(
     "assumed_encoding",
     "The file is not UTF-8, so it was read as Windows-1252.",
-    "If its letters look wrong, give its encoding (encoding= or --encoding).",
+    "If its letters look wrong, give its encoding with encoding=.",
 )
 
 
 def not_text(encoding: str | None) -> fi.InputError:
     """Return the error for a file that is not text in this encoding, or in any that is guessed."""
     return fi.InputError(
-        f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. If it is text, give "
-        "its encoding. If not, give the file its right ending, or unpack it."
+        f"The file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. If it is text, "
+        "give its encoding. If not, give the file its right ending, or unpack it."
     )
 
 

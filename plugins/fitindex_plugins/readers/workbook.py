@@ -85,11 +85,14 @@ def _open(calamine: ModuleType, path: Path) -> Any:
     try:
         return calamine.CalamineWorkbook.from_path(path)
     except calamine.PasswordError as error:
-        raise fi.InputError("It is protected by a password. Save a copy without one.") from error
+        raise fi.InputError(
+            "The workbook is protected by a password. Save a copy without one."
+        ) from error
     except calamine.CalamineError as error:
         raise fi.InputError(
-            f"It is damaged, or is no {path.suffix} workbook ({error}). Some programs give that "
-            "ending to text or to another kind of workbook. If so, give the file its right one."
+            f"The file is damaged, or is not a valid {path.suffix} workbook ({error}). Some "
+            "programs give that ending to text or to another kind of workbook. If so, give the "
+            "file its right one."
         ) from error
 
 
@@ -115,12 +118,12 @@ def _cells(calamine: ModuleType, path: Path, wanted: str | None) -> list[list[ob
     tables = {title: sheet for title, sheet in sheets.items() if min(sheet.height, sheet.width) > 1}
     if len(tables) > 1:
         raise fi.InputError(
-            f"It has tables on the sheets {listing(tables)}. Name one, with sheet= or --sheet."
+            f"The workbook has tables on the sheets {listing(tables)}. Name one, with sheet=."
         )
     if not tables and hidden and wanted is None:
         raise fi.InputError(
             f"No visible sheet has a table. The others are {listing(hidden)}. Name one, with "
-            "sheet= or --sheet."
+            "sheet=."
         )
     sheet = next(iter((tables or sheets).values()))
     rows: list[list[object]] = sheet.to_python(preserve_errors=True)

@@ -13,15 +13,15 @@ from fitindex_plugins.shared.paired import DELONG, satterthwaite_df
 
 _IN_SAMPLE = fi.Note(
     "training_rows",
-    "No interval: the model has seen these rows, and may be flexible enough to memorise them.",
-    "Use fi.validate.",
+    "No interval: on its training data, a flexible model's value may be very optimistic.",
+    "Use fi.validate().",
 )
 _NO_VARIANCE = fi.Note(
-    "no_variance", "Its standard error is 0, so the interval understates the doubt."
+    "no_variance", "The standard error is 0, so the interval understates the uncertainty."
 )
 _STD_ERROR_METHODS = {
     "delong": fi.Method("DeLong's standard error", DELONG),
-    "hanley": fi.Method("Hanley and McNeil's standard error", "Hanley and McNeil (1982)"),
+    "hanley": fi.Method("the Hanley-McNeil standard error", "Hanley and McNeil (1982)"),
 }
 _NEWCOMBE = fi.Method("Newcombe's score interval", "Newcombe (2006)")
 
@@ -36,7 +36,7 @@ def area(bundle: fi.Bundle, method: str, interval: str) -> fi.Result:
     if bundle.values_only or min(bundle.class_counts) < 2 or bundle.no_tests:
         return fi.Result(auc)
     if counts.tied == counts.pairs:
-        exact = "the exact value of a constant prediction"
+        exact = "the exact value for constant predictions"
         return fi.Result(auc, std_error=0.0, lower=auc, upper=auc, method=exact)
 
     from_events, from_non_events = _delong_variances(bundle, auc)
@@ -89,7 +89,7 @@ def _logit_interval(
     logit = float(special.logit(auc))
     logit_std_error = std_error / (auc * (1 - auc))
     half_width = float(special.stdtrit(df, (1 + level) / 2)) * logit_std_error
-    name = f"{std_error_method} on the logit scale, with t on Satterthwaite's df"
+    name = f"{std_error_method}, with a logit-transformed t interval"
     return fi.Result(
         auc,
         std_error=std_error,

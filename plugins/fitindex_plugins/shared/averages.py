@@ -117,7 +117,7 @@ def small_classes_note(bundle: fi.Bundle, average: str) -> str:
     """
     if average == "micro" or sum(1 / size for size in bundle.class_subjects if size) <= 1:
         return ""
-    finding = "No interval: with so few subjects a class, its bias may exceed its standard error."
+    finding = "No interval: with so few subjects per class, the bias may exceed the standard error."
     return fi.Note("small_classes", finding)
 
 
@@ -180,4 +180,6 @@ def _left_out_note(bundle: fi.Bundle, classes: Array) -> str:
     if not classes.any():
         return ""
     names = classes_text(bundle, classes)
-    return fi.Note("absent_class", f"Leaves out {names}, as no subject here has that outcome.")
+    return fi.Note(
+        "absent_class", f"The average omits {names}, as no subject here has that outcome."
+    )

@@ -14,10 +14,10 @@ Bands = Sequence[float] | Mapping[str, Sequence[float]] | None
 
 _MOST_PERIODS_LISTED = 12
 
-NO_BASE = fi.Note("no_rows", "The base has no usable rows here.")
+NO_BASE = fi.Note("no_rows", "The base period has no usable rows for this comparison.")
 _NOT_PROBABILITIES = fi.Note(
     "needs_cutoff",
-    "It gives probabilities, and these cut points are not between 0 and 1.",
+    "The model predicts probabilities, but these cut points are not between 0 and 1.",
     "Give bands for each model by name.",
 )
 
@@ -97,7 +97,7 @@ def base_groups(view: fi.View, base: object) -> dict[Hashable, Hashable]:
         names = ", ".join(map(repr, list(period_by_text)[:_MOST_PERIODS_LISTED]))
         if len(period_by_text) > _MOST_PERIODS_LISTED:
             names += ", ..."
-        raise fi.InputError(f"base is one of {names}, not {base!r}.")
+        raise fi.InputError(f"base must be one of {names}, not {base!r}.")
     base_period = first_values[period_position] if base is None else period_by_text[str(base)]
     base_by_rest = {rest_of[group]: group for group in rest_of if period_of[group] == base_period}
     return {group: base_by_rest.get(rest) for group, rest in rest_of.items()}
@@ -109,7 +109,7 @@ def not_counted(uncounted: Iterable[float]) -> str:
         return ""
     return fi.Note(
         "shared_rows",
-        "Some subjects that it could score are in no band, as another model lacks them or they "
-        "were never held out.",
-        "Compare it alone to count them.",
+        "Some subjects that the model could score are in no band, because another model has no "
+        "prediction for them or they were never held out.",
+        "Evaluate the model alone to count them.",
     )

@@ -70,7 +70,9 @@ def column_bins(bundle: fi.Bundle, column: Hashable, count: int) -> Bins:
     levels = bundle.levels(column)
     if len(levels) > MOST_LEVELS:
         text = f"'{{column}}' has {len(levels):,} levels, and a plot can show {MOST_LEVELS}."
-        raise fi.Undefined(fi.Note("too_many_levels", text, "Group them.", column=str(column)))
+        raise fi.Undefined(
+            fi.Note("too_many_levels", text, "Merge some of them.", column=str(column))
+        )
     if np.equal(values, None).any():  # type: ignore[call-overload]
         levels.append(None)
     missing_label = "(no value)" if "(missing)" in levels else "(missing)"

@@ -57,7 +57,7 @@ def draw_bins(axes: "Axes", bins: Binned, **style: Any) -> None:
 def bars_caption(panel: fi.Panel, *drawn: Binned) -> str:
     """Return a sentence for a caption that says what the bars are, if there are any."""
     if any(np.isfinite(bins.lower).any() for bins in drawn):
-        return f" Bars are {100 * panel.level:g}% intervals."
+        return f" Bars are {100 * panel.level:g}% confidence intervals."
     return ""
 
 
@@ -65,7 +65,7 @@ def rows_caption(panel: fi.Panel) -> str:
     """Return sentences for a caption that say what the rows are, unless they are new data."""
     caption = ""
     if panel.seen:
-        caption += " On its training rows a model looks better calibrated than it will be."
+        caption += " Calibration on training data is likely to be optimistic."
     if panel.method:
-        caption += " The predictions are held out, in the first round of folds."
+        caption += " The predictions are out-of-fold, from the first repeat of cross-validation."
     return caption + stacked_imputations(panel)

@@ -36,7 +36,7 @@ def sections(table: pd.DataFrame, style: fi.Style) -> list[tuple[str, pd.DataFra
 
 def the_rest(key: str) -> str:
     """Advice on how to get all of a table that is printed in part."""
-    return f'For all, use result.table("{key}"), or --show {key} --output {key}.csv.'
+    return f'For the full table, use result.table("{key}").'
 
 
 def numbers_of(bundle: fi.Bundle, classes: object, most: int) -> list[int]:

@@ -20,7 +20,7 @@ _EXACT_FIT = fi.Note(
 )
 _SPARSE_GROUPS = fi.Note(
     "sparse_groups",
-    "Some groups expect under 1 subject with some outcome, so this p-value is unreliable.",
+    "Some expected counts are below 1, so the p-value is unreliable.",
 )
 
 
@@ -51,7 +51,12 @@ def _risk_groups(bundle: fi.Bundle, rule: str, groups: int) -> RiskGroups:
     observed = observed[:, occupied]
     expected = expected[:, occupied]
     if observed.shape[1] < 3:
-        raise fi.Undefined(fi.Note("few_values", "The predictions form fewer than 3 groups."))
+        raise fi.Undefined(
+            fi.Note(
+                "few_values",
+                "The Hosmer-Lemeshow test is undefined: the predictions form fewer than 3 groups.",
+            )
+        )
     return _with_statistic(bundle, observed, expected)
 
 
@@ -102,10 +107,8 @@ def run_test(
     observed = np.add.reduceat(table.observed, starts, axis=1)
     expected = np.add.reduceat(table.expected, starts, axis=1)
     corrected = test(_with_statistic(bundle, observed, expected))
-    method = fi.Method("the same test with sparse groups joined", "Cochran (1954)")
-    note = fi.Note.of(
-        _SPARSE_GROUPS, f"With those joined to their neighbours: {chi_square_text(corrected)}."
-    )
+    method = fi.Method("the Hosmer-Lemeshow test with sparse groups merged", "Cochran (1954)")
+    note = fi.Note.of(_SPARSE_GROUPS, f"After merging groups: {chi_square_text(corrected)}.")
     return replace(result, note=note, remedy=replace(corrected, method=method))
 
 

@@ -11,8 +11,8 @@ from fitindex.numerics import Array
 FEWEST_UNITS = 10
 FEW_UNITS = fi.Note(
     "few_clusters",
-    f"It rests on the equivalent of under {FEWEST_UNITS} clusters or subjects, so its "
-    "interval may be too narrow.",
+    f"The estimate rests on the equivalent of fewer than {FEWEST_UNITS} clusters or subjects, so "
+    "its interval may be too narrow.",
 )
 
 
@@ -41,7 +41,7 @@ def infer(fit: fi.Regression, level: float, *, profile: bool) -> Inference:
     try:
         profiled = [_profiled(fit, parameter, level) for parameter in range(len(estimate))]
     except fi.Undefined as reason:
-        fallback = fi.Note("legend", "Intervals and p-values are Wald's.")
+        fallback = fi.Note("legend", "Intervals and p-values are from the Wald method.")
         return wald._replace(remark=fi.Note.of(fallback, reason.note))
     lower, upper, p_value = np.reshape(profiled, (-1, 3)).T
     remark = fi.Note("legend", f"Intervals and p-values are from {fit.profile_method}.")

@@ -15,7 +15,7 @@ TOO_MANY_PARAMETERS = fi.Note(
 )
 _LEAST_DEVIANCE_PER_PARAMETER = 5
 _OPTIMISTIC_P = fi.Note(
-    "optimistic_p", "With so few events for its parameters, this p-value may be too small."
+    "optimistic_p", "With so few events per parameter, the p-value may be too small."
 )
 _CHI_SQUARE = fi.Method("the likelihood-ratio chi-square test", "Wilks (1938)")
 
@@ -48,8 +48,8 @@ def _infinity_note(bundle: fi.Bundle) -> str:
     count = bundle.sum(lambda log_lik: np.isinf(log_lik))
     return fi.Note(
         "infinite",
-        f"Infinite, as the outcome that occurred was given probability 0 in {count:,.0f} "
-        "of the rows.",
+        "The log-likelihood is infinite: the observed outcome was given probability 0 in "
+        f"{count:,.0f} of the rows.",
     )
 
 

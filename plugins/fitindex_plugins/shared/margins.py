@@ -15,17 +15,17 @@ from fitindex_plugins.shared.records import PrintedRow, Record
 from fitindex_plugins.shared.wording import note_column
 
 _DELTA = fi.Method(
-    "the delta method for mean predicted risks, with the predictors taken as fixed",
+    "the delta method for predictive margins, with the predictors treated as fixed",
     "Lane and Nelder (1982)",
     "Oehlert (1992)",
 )
 _UNCONDITIONAL = fi.Method(
-    "the delta method for mean predicted risks, with the unconditional variance, which allows for "
-    "the sampling of the predictors",
+    "the delta method for predictive margins, with the unconditional variance",
     "Graubard and Korn (1999)",
 )
 _SINGLE_CLUSTER = fi.Note(
-    "few_clusters", "No standard error: a single cluster determines a coefficient in it."
+    "few_clusters",
+    "No standard error: the estimate depends on a coefficient that a single cluster determines.",
 )
 Quantity = Callable[[], tuple[Array, Array]]
 """Gives a value for each imputation and class, and its gradient, laid out as in a `Mean`."""
@@ -170,11 +170,13 @@ def cautions(fit: fi.Regression) -> list[str]:
     """Return the sentences that a reader of any of these numbers should know about the fit."""
     sentences = []
     if fit.no_tests:
-        sentences += ["No intervals or tests.", fit.no_tests]
+        sentences += ["No intervals or tests are reported.", fit.no_tests]
     if fit.penalty:
-        sentences.append("Firth's penalty draws risks towards one half.")
+        sentences.append("Firth's penalty shrinks predicted risks towards one half.")
     if fit.separated:
-        sentences.append("Subjects whose outcome is predicted perfectly are taken as certain.")
+        sentences.append(
+            "Some coefficients are infinite, so perfectly predicted subjects have risks of 0 or 1."
+        )
     return sentences
 
 
@@ -188,12 +190,14 @@ def intervals_text(
     if scale:
         text += f", on the {scale} scale"
     if fit.design_based:
-        text += ", from the design"
+        text += ", allowing for the sampling design"
     if fit.pooled:
         text += ", pooled over the imputations"
     if _is_unconditional(fit, others):
-        return f"{text}. They are unconditional: they allow for the sampling of the predictors."
-    return f"{text}. They take the predictors as fixed."
+        return (
+            f"{text}. The variance is unconditional: it allows for the sampling of the predictors."
+        )
+    return f"{text}. The predictors are treated as fixed."
 
 
 def population_text(bundle: fi.Bundle) -> str:

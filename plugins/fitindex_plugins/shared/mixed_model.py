@@ -15,7 +15,9 @@ from fitindex_plugins.shared.random_effects import MetaAnalysis, summarise
 _NODES, _WEIGHTS = hermegauss(41)
 """Gauss-Hermite quadrature, for integrals against exp(-z^2 / 2)."""
 _MOST_STEPS = 100
-_NOT_CONVERGED = fi.Note("not_converged", "The model of the centres' counts did not converge.")
+_NOT_CONVERGED = fi.Note(
+    "not_converged", "The random-effects model of the centres' counts did not converge."
+)
 
 
 class _Peak(NamedTuple):

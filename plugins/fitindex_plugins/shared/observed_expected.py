@@ -7,9 +7,11 @@ import fitindex as fi
 from fitindex_plugins.shared.binomial import clopper_pearson
 
 _CLOPPER_PEARSON = fi.Method(
-    "Clopper and Pearson's interval for the events", "Clopper and Pearson (1934)"
+    "the Clopper-Pearson interval for the number of events", "Clopper and Pearson (1934)"
 )
-KORN_GRAUBARD = fi.Method("Korn and Graubard's interval for the events", "Korn and Graubard (1998)")
+KORN_GRAUBARD = fi.Method(
+    "the Korn-Graubard interval for the number of events", "Korn and Graubard (1998)"
+)
 
 
 class IntervalFields(TypedDict, total=False):

@@ -80,7 +80,7 @@ def two_sample_test(
     df = math.inf
     if min(n1, n0) < _FEWEST_FOR_Z:
         df = satterthwaite_df(from_events, from_non_events, bundle)
-        name = f"{method}, referred to Satterthwaite's t"
+        name = f"{method}, with Satterthwaite's degrees of freedom"
         method = fi.Method(name, *method.references, "Satterthwaite (1946)")
     return _t_test(value, math.sqrt(from_events + from_non_events), df, bundle.level, method)
 
@@ -88,7 +88,7 @@ def two_sample_test(
 def paired_t_test(pair: fi.Pair, terms: Callable[..., tuple[Array, Array]]) -> fi.Result:
     """The paired t test of a loss. `terms` gives each subject's difference and its square."""
     if not (pair.model.new_data and pair.reference.new_data):
-        finding = "Needs new data: on its training rows a larger model is bound to gain."
+        finding = "The paired t test needs test data, since training data favour the larger model."
         raise fi.Undefined(fi.Note("needs_new_data", finding))
     n = pair.model.n
     total, squares = pair.sum(terms)
@@ -99,9 +99,15 @@ def paired_t_test(pair: fi.Pair, terms: Callable[..., tuple[Array, Array]]) -> f
     mean = total / n
     variance = sample_variance(total, squares, n)
     if not variance > 0:
-        note = fi.Note("no_variance", "No test, as the difference is the same for every subject.")
+        note = fi.Note(
+            "no_variance",
+            "The paired t test is undefined: the difference is the same for every subject.",
+        )
         return fi.Result(mean, note=note)
     if n - max(pair.model.class_counts) < 2:
-        note = fi.Note("few_events", "No test, as nearly all subjects have one outcome.")
+        note = fi.Note(
+            "few_events",
+            "The difference is not tested, as nearly all subjects have the same outcome.",
+        )
         return fi.Result(mean, note=note)
     return _t_test(mean, math.sqrt(variance / n), n - 1, pair.model.level, "the paired t test")

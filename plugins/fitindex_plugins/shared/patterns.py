@@ -15,7 +15,7 @@ from fitindex_plugins.shared.likelihood import TOO_MANY_PARAMETERS, has_too_many
 
 UNKNOWN_DF = fi.Note(
     "training_rows",
-    "No p-value: the model has seen these rows, but is no maximum-likelihood fit to them.",
+    "No p-value: the test needs test data, or a maximum-likelihood fit to exactly these rows.",
 )
 
 
@@ -84,7 +84,7 @@ def why_no_p_value(bundle: fi.Bundle) -> str:
             "saturated", "No p-value: the model has a parameter for every covariate pattern."
         )
     if _are_sparse(pattern_sums(bundle)):
-        finding = "No p-value: too few subjects share each covariate pattern."
+        finding = "Descriptive only: there are too few rows per covariate pattern for a test."
         return fi.Note("sparse_patterns", finding, _advice_on_sparse_patterns(bundle))
     return ""
 
@@ -97,10 +97,10 @@ def _are_sparse(sums: PatternSums) -> bool:
 
 def _advice_on_sparse_patterns(bundle: fi.Bundle) -> str:
     if not bundle.is_fit:
-        return "Try spiegelhalter."
+        return 'Use Spiegelhalter\'s test instead: indices="spiegelhalter".'
     if runs_stukel(bundle):
-        return "Stukel's test holds here."
-    return "The Hosmer-Lemeshow test does not need that."
+        return 'Use Stukel\'s test instead: indices="stukel".'
+    return 'Use the Hosmer-Lemeshow test instead: indices="hosmer_lemeshow".'
 
 
 def runs_stukel(bundle: fi.Bundle) -> bool:
@@ -141,9 +141,16 @@ def logit_patterns(bundle: fi.Bundle) -> Patterns:
     """The patterns of a finite logistic fit, which the ungrouped tests need."""
     patterns = bundle.patterns()
     if patterns.link.name != "logit":
-        raise fi.Undefined(fi.Note("needs_link", "Defined for the logit link only."))
+        raise fi.Undefined(
+            fi.Note("needs_link", "The test applies only to logistic regression (the logit link).")
+        )
     if bundle.separated:
-        raise fi.Undefined(fi.Note("separation", "Not valid under separation."))
+        raise fi.Undefined(
+            fi.Note(
+                "separation",
+                "The test is not valid under separation, where some coefficients are infinite.",
+            )
+        )
     if len(patterns.size) <= bundle.n_params:
         raise fi.Undefined(
             fi.Note("saturated", "The model has a parameter for every covariate pattern.")

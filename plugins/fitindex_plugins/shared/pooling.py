@@ -37,23 +37,23 @@ _SHARED = fi.Note(
     "shared_clusters", "The subgroups share clusters, so they cannot be pooled as independent."
 )
 _AT_EDGE = fi.Note("at_edge", "The value is at the end of its range, or does not vary.")
-_EQUAL = fi.Note("no_variance", "No interval, as every centre has the same value.")
+_EQUAL = fi.Note("no_variance", "No interval: every centre has the same value.")
 NARROW = fi.Note(
     "narrow_interval",
     "The centres agree more closely than their standard errors imply, so the intervals may be too "
     "narrow.",
-    "The option modified allows for that.",
+    "Set the option modified to allow for that.",
 )
 SMALL = fi.Note(
     "small_centres",
-    f"Most centres have under {_FEW_EVENTS} subjects with the rarest outcome. Inverse-variance "
-    "weights then depend on the values, which biases such a mean and its interval, and can hide "
-    "how the centres differ.",
-    "Set it beside the value on all the rows.",
+    f"Most centres have fewer than {_FEW_EVENTS} subjects with the rarest outcome. "
+    "Inverse-variance weights then depend on the estimates, which biases the pooled mean and its "
+    "interval, and can hide heterogeneity.",
+    "Compare the pooled mean with the value on all the rows.",
 )
 _VALIDATED = fi.Note(
     "validated_proportion",
-    "A proportion is pooled from its counts, which a validated value in a subgroup lacks.",
+    "A proportion is pooled from counts, and validated estimates in subgroups have none.",
     "Hold out the centres in turn, with cluster= and as many folds as centres.",
 )
 _NO_VALUES = fi.Note("few_centres", "No centre has a value.")
@@ -63,7 +63,7 @@ _ALL_AT_EDGES = fi.Note(
 )
 _BORROWED = fi.Note(
     "borrowed_design_effect",
-    "Centres that have no standard error are taken to have the design effect of the others.",
+    "Centres that have no standard error are assumed to have the design effect of the others.",
 )
 
 
@@ -161,7 +161,7 @@ def _by_counts(
     else:
         method = SCALED_BINOMIAL
     numbers, caveat = _from_counts(results, view.level, scaled=method is not BINOMIAL)
-    note = fi.Note.of(_left_out_note(absent, "Left out for want of a value: {names}."), caveat)
+    note = fi.Note.of(_left_out_note(absent, "Centres with no value are omitted: {names}."), caveat)
     scale = "logit" if is_proportion else "log"
     return Pooled(numbers, len(results), list(absent), note, method, scale)
 
@@ -217,7 +217,7 @@ def _by_inverse_variance(
 
     values, std_errors = np.transpose(transformed)
     numbers = combine(values, std_errors, level, modified=modified)
-    text = "Left out for want of a standard error, which can bias the rest: {names}."
+    text = "Centres with no standard error are omitted, which can bias the mean: {names}."
     notes = [_left_out_note(left_out, text)]
     if math.isnan(numbers.lower):
         notes.append(_EQUAL)
@@ -247,8 +247,8 @@ def _commonest(reasons: Sequence[str]) -> str:
 def _few_centres(reasons: Sequence[str]) -> fi.Undefined:
     """Return the refusal to pool, given why each centre that lacks a standard error does."""
     reason = _commonest(reasons)
-    advice = "" if reason else "Name the index in indices, or use the bootstrap."
-    note = fi.Note("few_centres", "Under two centres have a standard error.", advice)
+    advice = "" if reason else "Name the index in indices=, or use bootstrap=."
+    note = fi.Note("few_centres", "Fewer than two centres have a standard error.", advice)
     return fi.Undefined(fi.Note.of(note, reason))
 
 

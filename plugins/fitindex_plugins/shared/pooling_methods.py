@@ -6,7 +6,7 @@ import fitindex as fi
 
 _PREDICTION = "Higgins, Thompson and Spiegelhalter (2009)"
 _STIJNEN = "Stijnen, Hamza and Özdemir (2010)"
-_T_INTERVALS = "with a t interval on k - 1 df and a prediction interval on k - 2 df"
+_T_INTERVALS = "with t-based confidence and prediction intervals"
 
 
 class PoolingMethod(NamedTuple):
@@ -19,8 +19,8 @@ class PoolingMethod(NamedTuple):
 INVERSE_VARIANCE = PoolingMethod(
     "inverse variance",
     fi.Method(
-        "a random-effects meta-analysis by REML, with Hartung and Knapp's interval and a "
-        "prediction interval on k - 2 df",
+        "random-effects meta-analysis (REML), with a Hartung-Knapp confidence interval and a "
+        "t-based prediction interval",
         "Hartung and Knapp (2001)",
         _PREDICTION,
         "Debray et al. (2017)",
@@ -29,7 +29,7 @@ INVERSE_VARIANCE = PoolingMethod(
 BINOMIAL = PoolingMethod(
     "binomial-normal",
     fi.Method(
-        f"the binomial-normal model of the centres' counts, by maximum likelihood, {_T_INTERVALS}",
+        f"binomial-normal random-effects meta-analysis, {_T_INTERVALS}",
         _STIJNEN,
         _PREDICTION,
     ),
@@ -37,9 +37,8 @@ BINOMIAL = PoolingMethod(
 SCALED_BINOMIAL = PoolingMethod(
     "scaled binomial-normal",
     fi.Method(
-        "fitindex's own scaling of the binomial-normal model, in which the centres' counts are "
-        "divided by one design effect from their standard errors, to allow for any sampling "
-        f"design, censoring or imputation, {_T_INTERVALS}",
+        "binomial-normal random-effects meta-analysis of counts divided by a common design effect "
+        f"(fitindex's own scaling), {_T_INTERVALS}",
         _STIJNEN,
         _PREDICTION,
     ),
@@ -47,9 +46,8 @@ SCALED_BINOMIAL = PoolingMethod(
 SCALED_POISSON = PoolingMethod(
     "scaled Poisson-normal",
     fi.Method(
-        "fitindex's own scaling of the Poisson-normal model, in which the centres' counts are "
-        "divided by one design effect from their standard errors, to allow for binary outcomes "
-        f"and for any sampling design, censoring or imputation, {_T_INTERVALS}",
+        "Poisson-normal random-effects meta-analysis of counts divided by a common design effect "
+        f"(fitindex's own scaling), {_T_INTERVALS}",
         _STIJNEN,
         "Debray et al. (2019)",
         _PREDICTION,

@@ -17,10 +17,12 @@ from fitindex.numerics import LOGIT, Array, margin, maximise
 
 IN_SAMPLE = fi.Note(
     "training_rows",
-    "The model has seen these rows, so this does not show its calibration on others.",
+    "Calibration on training data does not show how the model is calibrated on other data.",
 )
-_NO_ESTIMATE = fi.Note("no_finite_estimate", "The recalibration has no finite estimate.")
-_SANDWICH = fi.Method("a Wald interval with the sandwich variance", "White (1982)")
+_NO_ESTIMATE = fi.Note(
+    "no_finite_estimate", "The logistic recalibration model has no finite estimate."
+)
+_SANDWICH = fi.Method("the Wald interval with a sandwich variance", "White (1982)")
 
 _FEWEST_FOR_WALD = 5
 _LARGEST_LOGIT = 1e6
@@ -109,7 +111,10 @@ class _Solution(NamedTuple):
 def refuse_training_fit(bundle: fi.Bundle) -> None:
     """Raise Undefined for a maximum-likelihood fit that is scored on its own training rows."""
     if bundle.is_fit:
-        finding = "Needs new data: a fit is calibrated on its own rows by construction."
+        finding = (
+            "Calibration needs test data: a model is calibrated on its training data by "
+            "construction."
+        )
         raise fi.Undefined(fi.Note("needs_new_data", finding))
 
 

@@ -54,4 +54,4 @@ def row_legend(fit: fi.Regression) -> fi.Note:
         finding = "Rows are counted from 0, so row 0 is the first case."
     else:
         finding = "Rows are named by the table's index."
-    return fi.Note("legend", finding, "To name them by a column, give id= (--id).")
+    return fi.Note("legend", finding, "To name them by a column, give id=.")

@@ -10,12 +10,15 @@ import fitindex as fi
 from fitindex_plugins.shared.classes import shortened
 
 NEEDS_GROUPS = fi.Note(
-    "needs_groups", "Needs several samples or subgroups.", "Give them with test= or by=."
+    "needs_groups",
+    "At least two test samples or subgroups are needed.",
+    "Give them with test= or by=.",
 )
 INFLATED = fi.Note(
-    "noise_inflated", "Noise raises this index most in small subgroups, so they are not comparable."
+    "noise_inflated",
+    "The index is biased upwards, most of all in small subgroups, so subgroups cannot be compared.",
 )
-APPARENT = fi.Note("apparent", "On training rows these are apparent values, which are optimistic.")
+APPARENT = fi.Note("apparent", "Estimates from training data are likely to be optimistic.")
 
 DEFAULT_ESTIMATES = ("auc", "oe_ratio", "calibration_slope")
 
@@ -104,7 +107,8 @@ def estimates_named(view: fi.View, names: str | Sequence[str]) -> list[fi.IndexI
     for info in infos.values():
         if info.kind != "estimate":
             raise fi.InputError(
-                f"{info.key!r} is a {info.kind}, which grows with a subgroup. Name an estimate."
+                f"{info.key!r} is a {info.kind}, which grows with the size of a subgroup. Name an "
+                "estimate, such as auc."
             )
     return list(infos.values())
 
@@ -134,8 +138,8 @@ def counted_names(panel: fi.Panel, view: fi.View) -> tuple[list[str], str]:
         return names, ""
     if view.n_classes == 2:
         counts = [f"{size.events:,.0f} / {size.subjects:,.0f}" for size in sizes]
-        caption = "Beside each name are its events and subjects."
+        caption = "Parentheses give each subgroup's events / subjects."
     else:
         counts = [f"{size.subjects:,.0f}" for size in sizes]
-        caption = "Beside each name are its subjects."
+        caption = "Parentheses give each subgroup's number of subjects."
     return [f"{name}  ({count})" for name, count in zip(names, counts, strict=True)], caption

@@ -74,7 +74,9 @@ def adding(fit: fi.Regression, columns: list[Array]) -> fi.Result:
         larger = fit.adding(named_columns)
         return nested_test(larger, larger.test_against(fit), lambda: fit)
     except fi.InputError as error:
-        note = fi.Note("refit_failed", "The wider model cannot be fitted.", str(error))
+        note = fi.Note(
+            "refit_failed", "The model cannot be refitted with the added terms.", str(error)
+        )
         raise fi.Undefined(note) from error
 
 

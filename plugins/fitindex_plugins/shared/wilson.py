@@ -5,7 +5,7 @@ from typing import TypeVar
 import fitindex as fi
 from fitindex.numerics import Array
 
-WILSON = fi.Method("Wilson's score interval", "Wilson (1927)")
+WILSON = fi.Method("the Wilson score interval", "Wilson (1927)")
 
 Numbers = TypeVar("Numbers", float, Array)
 

@@ -9,8 +9,8 @@ import fitindex as fi
 WEIGHTED = fi.Note("legend", "Counts are weighted.")
 CONDITIONAL = fi.Note(
     "in_interaction",
-    "In a model with its interaction, this holds where the other variable is 0 or at its "
-    "reference.",
+    "The term is in an interaction, so its effect applies where the other variable is 0 or at its "
+    "reference level.",
 )
 
 

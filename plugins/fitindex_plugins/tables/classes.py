@@ -28,19 +28,23 @@ _HEADINGS = {
     "oe_ratio": "O/E",
 }
 _WILSON = fi.Method(
-    "Wilson's score interval (for F1, transformed from that of TP / (TP + FP + FN))",
+    "the Wilson score interval (for F1, transformed from that of TP / (TP + FP + FN))",
     "Wilson (1927)",
 )
 _IN_SAMPLE = fi.Note(
-    "training_rows", "No intervals: the model has seen these rows.", "Use fi.validate."
+    "training_rows",
+    "No intervals: estimates from training data are likely to be optimistic.",
+    "Use fi.validate().",
 )
 _MEANING = fi.Note(
-    "legend", "Each class is set against the rest. An O/E over 1 means too little probability."
+    "legend",
+    "Each class is compared with all the others. An O/E (observed / expected) above 1 means that "
+    "the class is underpredicted.",
 )
 _ONLY_WORST = fi.Note(
     "legend",
-    f"These are the {_WORST} classes with the lowest F1. Chance helps to pick them, so they will "
-    "tend to do better on other rows.",
+    f"The table shows the {_WORST} classes with the lowest F1. Chance plays a part in their "
+    "selection, so they will tend to do better on other data.",
     the_rest("classes"),
 )
 
@@ -106,7 +110,7 @@ def classes(bundle: fi.Bundle) -> fi.Table:
         methods.append(_WILSON)
         notes.append(fi.Note("legend", f"Intervals are {100 * bundle.level:g}%."))
     elif bundle.new_data:
-        notes.append(fi.Note.of("No intervals.", bundle.no_tests))
+        notes.append(fi.Note.of("No intervals are reported.", bundle.no_tests))
     else:
         notes.append(_IN_SAMPLE)
 
@@ -121,7 +125,7 @@ def classes(bundle: fi.Bundle) -> fi.Table:
             results = compute(bundle)
         except fi.Undefined as reason:
             results = [fi.Result(np.nan) for _ in range(bundle.n_classes)]
-            notes.append(fi.Note.of(f"No {_HEADINGS[key]}.", reason.note))
+            notes.append(fi.Note.of(f"The {_HEADINGS[key]} is not reported.", reason.note))
         measures[key] = np.array(
             [(result.value, result.lower, result.upper) for result in results]
         ).T

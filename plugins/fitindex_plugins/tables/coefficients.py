@@ -16,11 +16,16 @@ COLUMNS = [
     *("df", "profiled"),
 ]
 NO_FIT = fi.Note(
-    "needs_fit", "Needs a verified maximum-likelihood fit with a design, such as a formula."
+    "needs_fit",
+    "The table needs a verified maximum-likelihood fit with a design matrix, such as a formula.",
 )
-_ALIASED = fi.Note("aliased", "Aliased with earlier columns.")
-_SEPARATED = fi.Note("separation", "No finite estimate, because of separation.")
-_SINGLE_CLUSTER = fi.Note("few_clusters", "No standard error: a single cluster determines it.")
+_ALIASED = fi.Note(
+    "aliased", "The coefficient is aliased: its column is collinear with earlier columns."
+)
+_SEPARATED = fi.Note("separation", "The coefficient has no finite estimate, because of separation.")
+_SINGLE_CLUSTER = fi.Note(
+    "few_clusters", "No standard error: a single cluster determines the coefficient."
+)
 
 
 def _display(table: pd.DataFrame, style: fi.Style) -> list[dict[str, str]]:

@@ -23,7 +23,7 @@ _COMMONEST = 10
 _SHARES = "Percentages are of the observed class."
 _ONLY_COMMONEST = fi.Note(
     "legend",
-    f"These are the commonest confusions, up to {_COMMONEST}. {_SHARES}",
+    f"The table shows the commonest misclassifications, up to {_COMMONEST}. {_SHARES}",
     the_rest("confusion"),
 )
 
@@ -60,7 +60,7 @@ def _commonest(rows: pd.DataFrame, names: dict[Hashable, str], style: fi.Style) 
         for row in commonest.to_dict("records")
     ]
     if not lines:
-        lines.append({CORNER: "None is confused."})
+        lines.append({CORNER: "No subject is misclassified."})
     correct = style.percent(1 - wrong["subjects"].sum() / rows["subjects"].sum())
     lines.append({CORNER: "Overall", "Correct": correct})
     return lines

@@ -88,9 +88,7 @@ def cutoffs(
         f"with {miss_cost:g} for a missed event and {false_alarm_cost:g} for a false alarm."
     ]
     if requested is None and thresholds is not None:
-        sentences.append(
-            "The thresholds that were given do not name this model, so it has the usual ones."
-        )
+        sentences.append("No thresholds were given for this model, so the defaults are used.")
     return fi.Table(columns, legend(*sentences))
 
 
@@ -155,7 +153,7 @@ def _checked(bundle: fi.Bundle, requested: Sequence[float]) -> Array:
         raise fi.Undefined(
             fi.Note(
                 "needs_cutoff",
-                "It gives probabilities, and these thresholds are not between 0 and 1.",
+                "The model predicts probabilities, but these thresholds are not between 0 and 1.",
             )
         )
     return np.unique(bundle.link.as_given(values.astype(float)))

@@ -57,7 +57,11 @@ def diagnostics(bundle: fi.Bundle) -> fi.Table:
     largest Cook's distance.
     """
     fit = bundle.fit
-    remark = fi.Note("training_rows", "These are the training rows.") if bundle.new_data else ""
+    remark = (
+        fi.Note("training_rows", "The diagnostics are for the training data.")
+        if bundle.new_data
+        else ""
+    )
     return fi.Table(pd.DataFrame(by_row(fit), copy=False), fi.Note.of(remark, row_legend(fit)))
 
 

@@ -219,16 +219,19 @@ def _legend(view: fi.View, base: object, bases: list[Hashable]) -> fi.Note:
     if len(bases) == 1:
         against = fi.Note.of(named(str(view.by)), f"= {bases[0]}")
     elif base is None:
-        against = fi.Note.of("the first that is otherwise alike")
+        against = fi.Note.of("the matching subgroup in the first period")
     else:
-        against = fi.Note.of(f"the one of {base} that is otherwise alike")
+        against = fi.Note.of(f"the matching subgroup in {base}")
     legend = fi.Note(
         "legend",
-        "Each is set against {base}. A PSI over 0.1 is usually read as a moderate shift in the "
-        "scores, and over 0.25 as a large one. The tests take the units to be independent.",
+        "Each sample is compared with {base}. A population stability index (PSI) over 0.1 is "
+        "usually read as a moderate shift in the scores, and over 0.25 as a large one. The tests "
+        "assume independent observations.",
         base=against,
     )
     if set(bases) & set(view.training_groups):
-        optimism = "A change from the training rows includes the optimism of their values."
+        optimism = (
+            "A change from the training data includes the optimism of the training estimates."
+        )
         return fi.Note.of(legend, fi.Note("training_rows", optimism))
     return legend

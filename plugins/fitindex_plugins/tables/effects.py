@@ -19,14 +19,20 @@ from fitindex_plugins.shared.wording import legend
 COLUMNS = ["term", "level", "reference", "class", "contrast", "estimate", "std_error"]
 COLUMNS += ["lower", "upper", "df", "p_value"]
 _ASSUMED = fi.Note(
-    "only_in_offset", "It is only in the offset, so its effect is assumed, and not tested."
+    "only_in_offset",
+    "The variable is only in the offset, so its effect is assumed, and not tested.",
 )
 _MEANING = {
-    "difference": "A level's effect is the mean risk if everyone had it, less that if everyone "
-    "had the reference. A number's is the mean slope of the risk, per unit.",
-    "ratio": "A level's ratio is the mean risk if everyone had it, over that if everyone had the "
-    "reference. A number's is the factor per unit by which the mean risk changes, as everyone's "
-    "value rises a little.",
+    "difference": (
+        "The effect of a level is the mean risk if everyone had that level, minus the mean risk "
+        "if everyone had the reference level. The effect of a numeric predictor is the mean slope "
+        "of the risk, per unit."
+    ),
+    "ratio": (
+        "The ratio for a level is the mean risk if everyone had that level, divided by the mean "
+        "risk if everyone had the reference level. The ratio for a numeric predictor is the "
+        "factor per unit by which the mean risk changes, as everyone's value rises a little."
+    ),
 }
 
 
@@ -71,7 +77,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
 
 
 @fi.report_table(
-    label="Average effects on the risk",
+    label="Average marginal effects",
     order=11,
     multiclass=True,
     by_group=False,

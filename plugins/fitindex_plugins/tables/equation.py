@@ -61,5 +61,8 @@ def equation(bundle: fi.Bundle, *, tolerance: float = 1e-6) -> fi.Table:
     if fit.pooled:
         sentences.append("The coefficients are the means over the imputations.")
     elif fit.shrinkage is not None:
-        sentences.append(f"The slopes include the shrinkage factor of {fit.shrinkage or 0:.3f}.")
+        sentences.append(
+            "The predictors' coefficients include the shrinkage factor of "
+            f"{fit.shrinkage or 0:.3f}."
+        )
     return fi.Table(table, legend(*sentences))

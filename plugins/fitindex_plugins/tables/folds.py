@@ -22,7 +22,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[dict[str, str]]:
     for row in table.to_dict("records"):
         held_out = str(row["fold"])
         if has_several_rounds:
-            held_out = f"round {row['round']}, {held_out}"
+            held_out = f"repeat {row['round']}, {held_out}"
         line = {
             "Held out": held_out,
             "Subjects": style.number(row["subjects"], 0),

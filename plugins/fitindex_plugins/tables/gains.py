@@ -142,7 +142,12 @@ def gains(
     if not any(table["note"]):
         table = table.drop(columns="note")
 
-    notes = [fi.Note("legend", "Band 1 is the riskiest. Lift is the event rate over the sample's.")]
+    notes = [
+        fi.Note(
+            "legend",
+            "Band 1 has the highest risk. Lift is a band's event rate divided by the overall rate.",
+        )
+    ]
     if base_of:
         which = "Bands that are not fixed" if fixed else "The bands"
         notes.append(fi.Note("legend", f"{which} are those of {{base}}.", base=named(str(base))))

@@ -16,12 +16,12 @@ from fitindex_plugins.shared.wording import WEIGHTED
 
 _MOST_VALUES = 30
 _MOST_GRADES = 1000
-_INTERVAL = fi.Method("Clopper and Pearson's interval", "Clopper and Pearson (1934)")
+_INTERVAL = fi.Method("the Clopper-Pearson interval", "Clopper and Pearson (1934)")
 _TESTS = fi.Method("one-sided binomial and Jeffreys tests", "Brown, Cai and DasGupta (2001)")
 _MEANING = fi.Note(
     "legend",
-    "The interval is Clopper and Pearson's. Both tests are one-sided: a small p says "
-    "that the grade's risk is underestimated. They take the events to be independent.",
+    "Intervals are Clopper-Pearson intervals. Both tests are one-sided and assume independent "
+    "events. A small p-value suggests that the grade's risk is underestimated.",
 )
 
 
@@ -96,10 +96,10 @@ def grades(bundle: fi.Bundle) -> fi.Table:
 
     methods: tuple[str, ...]
     if bundle.no_tests:
-        summary = fi.Note.of("No intervals or tests.", bundle.no_tests)
+        summary = fi.Note.of("No intervals or tests are reported.", bundle.no_tests)
         methods = ()
     elif is_points:
-        text = "Points predict no rate, so there is nothing to test."
+        text = "The model gives points, not probabilities, so there is no predicted rate to test."
         summary = fi.Note("needs_probabilities", text)
         methods = (_INTERVAL,)
     else:
@@ -147,8 +147,9 @@ def _by_value(bundle: fi.Bundle) -> _Grades:
         raise fi.Undefined(
             fi.Note(
                 "needs_column",
-                f"Needs a column of grades, or at most {_MOST_VALUES} distinct predictions.",
-                'Name the column with columns={"grade": NAME} (--column grade=NAME).',
+                f"The table needs a column of grades, or at most {_MOST_VALUES} distinct "
+                "predictions.",
+                'Name the column with columns={"grade": NAME}.',
             )
         )
     scores = distinct_scores(bundle)

@@ -59,7 +59,7 @@ def _adding_spline(fit: fi.Regression, column: Array, knots: int) -> fi.Result:
         columns = bends(column, knots, fit)
     except fi.InputError as error:
         raise fi.Undefined(
-            fi.Note("few_values", f"It has too few distinct values for {knots} knots.")
+            fi.Note("few_values", f"The predictor has too few distinct values for {knots} knots.")
         ) from error
     return adding(fit, columns)
 

@@ -34,7 +34,8 @@ _LARGEST_LOG = 700
 """Beyond this, an odds ratio is infinite or 0 as a float."""
 _CURVE = fi.Note(
     "curve",
-    "A curve has no single odds ratio. Its p is the likelihood-ratio test of the whole term.",
+    "A spline or polynomial has no single odds ratio. The p-value is from the likelihood-ratio "
+    "test of the whole term.",
 )
 
 
@@ -112,7 +113,10 @@ def odds_ratios(bundle: fi.Bundle, *, profile: bool = False) -> fi.Table:
     fit = bundle.fit
     if fit.link.name != "logit" or fit.predictor.intercept is None:
         raise fi.Undefined(
-            fi.Note("needs_link", "Odds ratios need a model with the logit link and an intercept.")
+            fi.Note(
+                "needs_link",
+                "Odds ratios need a logistic regression (the logit link) with an intercept.",
+            )
         )
     inference = infer(fit, bundle.level, profile=profile)
     rows = list(_rows(fit, inference, bundle.level, profile=profile))
@@ -255,16 +259,18 @@ def _note(fit: fi.Regression, parameter: int, term: str) -> str:
     """Return any caution about reading one parameter's odds ratio."""
     predictor = fit.predictor
     if fit.aliased[parameter]:
-        return fi.Note("aliased", "It has no estimate of its own, since other terms determine it.")
+        return fi.Note("aliased", "The coefficient is aliased: it is collinear with other terms.")
     if fit.unbounded[parameter]:
-        return fi.Note("separation", "It has no finite estimate, because of separation.")
+        return fi.Note(
+            "separation", "The coefficient has no finite estimate, because of separation."
+        )
     if predictor.interactions_of(term):
         return CONDITIONAL
     if len(predictor.factors.get(term, ())) == 1 and term not in predictor.references:
         # `levels` is empty for a model of another library, so the lengths may differ.
         columns = zip(predictor.terms, predictor.levels, strict=False)
         if any(levels[0] for column_term, levels in columns if column_term == term):
-            text = "It is the effect of a contrast, and not of one level against another."
+            text = "The odds ratio is for a contrast, and not for one level against another."
             return fi.Note("contrast", text)
     return ""
 
@@ -273,21 +279,23 @@ def _legend(bundle: fi.Bundle, method_remark: str) -> str:
     fit = bundle.fit
     sentences: list[str] = []
     if fit.no_tests:
-        sentences.append(fi.Note.of("No intervals or tests.", fit.no_tests))
+        sentences.append(fi.Note.of("No intervals or tests are reported.", fit.no_tests))
     else:
-        default_remark = f"They are {'design-based' if fit.design_based else 'Wald intervals'}."
-        in_brackets = f"In brackets are {100 * bundle.level:g}% intervals."
+        default_remark = (
+            f"The intervals are {'design-based' if fit.design_based else 'from the Wald method'}."
+        )
+        in_brackets = f"Brackets hold {100 * bundle.level:g}% confidence intervals."
         sentences.append(fi.Note.of(in_brackets, method_remark or default_remark))
     sentences.append("A crude odds ratio is from that term alone, on the same rows.")
-    sentences.append("For a number, the odds ratio is per unit.")
+    sentences.append("For a numeric predictor, the odds ratio is per unit.")
     if fit.family == "ordinal":
-        sentences.append("Each is for a higher class against the lower ones.")
+        sentences.append("Each odds ratio is for a higher class against the lower ones.")
     if fit.family == "multinomial":
-        sentences.append(f"Each class is set against {fit.classes[0]}.")
+        sentences.append(f"Each class is compared with {fit.classes[0]}.")
     if bundle.sampling_weighted:
         sentences.append("Odds ratios are weighted, and counts are not.")
     if bundle.follow_up is not None:
-        sentences.append("The counts leave out the censored.")
+        sentences.append("The counts omit censored subjects.")
     if bundle.new_data:
-        sentences.append("All are from the training rows.")
+        sentences.append("All estimates are from the training data.")
     return legend(*sentences)

@@ -20,7 +20,7 @@ from fitindex_plugins.shared.subgroups import (
 )
 from fitindex_plugins.shared.wording import joined, note_column
 
-_MODIFIED = fi.Method("Knapp and Hartung's floor on the standard error", "Knapp and Hartung (2003)")
+_MODIFIED = fi.Method("the modified Hartung-Knapp standard error", "Knapp and Hartung (2003)")
 _LEGEND = fi.Note(
     "legend",
     '"New centre" is the prediction interval for the true value in another centre like these. Tau '
@@ -118,7 +118,7 @@ def pooled(
     if view.seen:
         notes.append(APPARENT)
     if view.training_groups:
-        notes.append(fi.Note("training_rows", "The training rows are not among the centres."))
+        notes.append(fi.Note("training_rows", "The training data are not among the centres."))
     methods = [method.description for method in labels_by_method]
     if modified and INVERSE_VARIANCE in labels_by_method:
         methods.append(_MODIFIED)

@@ -97,13 +97,13 @@ def risks(
     population = margins.population_text(bundle)
     if others == "means":
         meaning = (
-            "Each is the risk at those values, with the other predictors at their means over "
-            f"{population}."
+            "Each estimate is the risk at those values, with the other predictors at their means "
+            f"over {population}."
         )
     else:
         meaning = (
-            f"Each is the mean risk of {population}, if they all had those values and kept their "
-            "other predictors."
+            f"Each estimate is the mean risk of {population}, if they all had those values and "
+            "kept their other predictors."
         )
     summary = legend(
         meaning,

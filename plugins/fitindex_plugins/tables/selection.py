@@ -33,7 +33,9 @@ def selection(view: fi.View) -> pd.DataFrame:
     if not rows:
         raise fi.Undefined(
             fi.Note(
-                "needs_folds", "Needs a validated model that selects its terms.", "Use fi.validate."
+                "needs_folds",
+                "The table needs a validated model that selects its terms.",
+                "Use fi.validate().",
             )
         )
     return pd.DataFrame(rows, columns=["model", "term", "share"])

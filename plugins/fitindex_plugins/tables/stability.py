@@ -10,7 +10,9 @@ from fitindex.numerics import Array, chi_square
 from fitindex_plugins.shared.bands import cuts_at
 from fitindex_plugins.shared.curves import distinct_scores
 
-PSI_TEST = fi.Method("the chi-square test of the PSI", "Yurdakul and Naranjo (2020)")
+PSI_TEST = fi.Method(
+    "the chi-square test of the population stability index", "Yurdakul and Naranjo (2020)"
+)
 _ROUNDING = float(np.finfo(np.float32).eps)
 _FEWEST = 5
 """Cochran's least expected count. A score that so many subjects share also counts as a grade."""
@@ -115,7 +117,7 @@ def stability(binning: Binning, old: Counts, new: Counts) -> Stability:
     if old.why_not:
         return Stability(note=old.why_not)
     if not (new.bins.any() or new.missing):
-        return Stability(note=fi.Note("no_rows", "It has no usable rows here."))
+        return Stability(note=fi.Note("no_rows", "The model has no usable rows in this sample."))
     if np.count_nonzero(old.bins + new.bins) < 2:
         alike = "All scores are in one band." if binning.fixed else "All the scores are equal."
         return Stability(note=fi.Note("few_values", alike))
@@ -143,11 +145,11 @@ def stability(binning: Binning, old: Counts, new: Counts) -> Stability:
     n_bins_tested = tested.shape[1]
     why_no_test = new.no_tests or old.no_tests
     if not why_no_test and (least_expected < _FEWEST or n_bins_tested < 2):
-        why_no_test = fi.Note("small_counts", "Some bins expect under 5 subjects.")
+        why_no_test = fi.Note("small_counts", "Some expected counts are below 5.")
     if why_no_test:
-        return Stability(psi, note=fi.Note.of(*notes, "No test of the PSI.", why_no_test))
+        return Stability(psi, note=fi.Note.of(*notes, "The PSI is not tested.", why_no_test))
     if left_out.any():
-        text = "The test leaves out the missing or new scores, which expect under 5 subjects."
+        text = "The test omits the missing or new scores, whose expected counts are below 5."
         notes.append(fi.Note("small_counts", text))
     test = chi_square(_psi(tested) / (1 / sample_sizes).sum(), n_bins_tested - 1)
     return Stability(psi, test.value, test.df, test.p_value, fi.Note.of(*notes))

@@ -29,11 +29,16 @@ _AT_CUTOFF = ("sensitivity", "specificity", "ppv")
 _OF_CLASSES = ("auc", "accuracy", "log_loss")
 _MOST_LISTED = 12
 _FEWEST_TESTED = 10
-_FEW = fi.Note("few_events", f"No test, as one side has under {_FEWEST_TESTED} of an outcome.")
+_FEW = fi.Note(
+    "few_events",
+    f"The difference is not tested: one of the two subgroups has fewer than {_FEWEST_TESTED} "
+    "subjects with some outcome.",
+)
 _ABSENT = fi.Result(math.nan)
-_HOLM = fi.Method("Holm's adjustment over the subgroups, for each model and index", "Holm (1979)")
+_HOLM = fi.Method("Holm's adjustment for multiple comparisons across subgroups", "Holm (1979)")
 _UNTESTED = fi.Note(
-    "one_side_bare", "The difference has no interval or test, as one side has no interval."
+    "one_side_bare",
+    "The difference has no interval or test, as one of the two subgroups has no interval.",
 )
 
 
@@ -105,8 +110,8 @@ def subgroups(
 
     legend = fi.Note(
         "legend",
-        "Each difference is from {base}. Brackets hold {level} intervals, which are not adjusted "
-        "for the number of subgroups.",
+        "Each difference is from {base}. Brackets hold {level} confidence intervals, which are "
+        "not adjusted for multiple comparisons.",
         base=fi.Note.of(named(str(view.by)), f"= {base}"),
         level=fi.Note.of(f"{100 * view.level:g}%"),
     )

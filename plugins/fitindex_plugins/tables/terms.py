@@ -19,7 +19,8 @@ _WALD = {"wald": "value", "wald_df": "df", "wald_p": "p_value", "wald_statistic"
 _MOST_EXCESS = 0.05
 """Pooled under a design, F runs high by a share of (its df - 1) / (the design's df)."""
 _IN_INTERACTION = fi.Note(
-    "in_interaction", "Its Wald test holds where the other variable is 0 or at its reference."
+    "in_interaction",
+    "The Wald test applies where the other variable is 0 or at its reference level.",
 )
 
 
@@ -117,7 +118,7 @@ def dropping_tests(fit: fi.Regression, names: Sequence[str]) -> dict[str, fi.Res
     for term in interactions:
         test_or_reason = tests.get(term) or fit.no_tests
         if not test_or_reason:
-            text = "It is part of {term}, which would have to be dropped first."
+            text = "The term is part of {term}, which would have to be dropped first."
             test_or_reason = fi.Note("in_interaction", text, term=interactions[term][0])
         if isinstance(test_or_reason, str):
             results[term] = fi.Result(math.nan, status="undefined", note=test_or_reason)
@@ -135,7 +136,10 @@ def _wald_test(fit: fi.Regression, term: str) -> fi.Result:
         return fi.Result(math.nan, status="undefined", note=reason.note)
     note = _IN_INTERACTION if fit.predictor.interactions_of(term) else ""
     if fit.pooled and fit.design_based and test.df - 1 > _MOST_EXCESS * np.nanmax(fit.df):
-        caution = "With so few clusters for its df, Wald's p-value may be too small."
+        caution = (
+            "With so few clusters for the term's degrees of freedom, the Wald p-value may be too "
+            "small."
+        )
         note = fi.Note.of(note, fi.Note("optimistic_p", caution))
     return as_result(test, note)
 

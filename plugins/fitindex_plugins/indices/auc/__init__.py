@@ -59,7 +59,7 @@ def auc(
         return result
     reversed_note = ""
     if result.value < 0.5 - 1e-9 and not bundle.is_fit:  # A fit follows the coding of the event.
-        finding = "Under 0.5: the coding of the event may be reversed."
+        finding = "The AUC is below 0.5, so the coding of the event may be reversed."
         reversed_note = fi.Note("reversed_ranking", finding)
     return replace(
         result,
@@ -78,6 +78,8 @@ def _multiclass_auc(bundle: fi.Bundle) -> fi.Result:
     note = ""
     if any(is_absent):
         names = classes_text(bundle, is_absent)
-        note = fi.Note("absent_class", f"Leaves out {names}, as no subject here has that outcome.")
-    method = fi.Method("Hand and Till's mean over the pairs of classes", "Hand and Till (2001)")
+        note = fi.Note(
+            "absent_class", f"The average omits {names}, as no subject here has that outcome."
+        )
+    method = fi.Method("the Hand-Till multiclass AUC", "Hand and Till (2001)")
     return fi.Result.of(hand_till(bundle, present_classes), note=note, method=method)

@@ -19,22 +19,23 @@ from fitindex_plugins.shared.operating_point import (
     with_cutoff,
 )
 
-_NOT_REACHED = fi.Note("target_not_reached", "No cutoff that finds an event reaches the target.")
+_NOT_REACHED = fi.Note("target_not_reached", "No cutoff that detects an event reaches the target.")
 _BARELY_REACHED = fi.Note(
     "target_barely_reached",
-    "No cutoff is clearly above the target, so no standard error holds.",
-    "Lower the target, or use partial_auc.",
+    "No cutoff is significantly above the target, so there is no valid standard error.",
+    'Lower the target, or use indices="partial_auc".',
 )
 _TIE_AT_TARGET = fi.Note(
     "tie_at_target",
-    "A large tie or weight lies at the target, so the value jumps and no standard error holds.",
-    "Use partial_auc, or the sensitivity at a fixed cutoff.",
+    "The sensitivity jumps at the target, because of tied predictions or a large weight, so there "
+    "is no valid standard error.",
+    'Use indices="partial_auc", or indices="sensitivity" for a fixed cutoff.',
 )
 
 
 @fi.fit_index(
-    label="Best sensitivity",
-    in_text="best sensitivity",
+    label="Sensitivity at a target",
+    in_text="sensitivity at a target",
     aliases=["recall_at"],
     group="ranking",
     order=11,

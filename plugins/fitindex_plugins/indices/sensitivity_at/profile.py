@@ -12,7 +12,7 @@ import fitindex as fi
 from fitindex.numerics import Array, margin
 
 METHOD = fi.Method(
-    "the empirical likelihood interval, profiled over the cutoff without smoothing",
+    "the unsmoothed profile empirical likelihood interval",
     "Owen (1988)",
     "Claeskens, Jing, Peng and Zhou (2003)",
 )

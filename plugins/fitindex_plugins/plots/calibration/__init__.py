@@ -156,14 +156,14 @@ def _caption(
     has_curves = len(without_curve) < len(calibrations)
     sentences = []
     if any(np.isfinite(band).any() for band in bands.values()):
-        sentences.append(f"Curves are logistic splines, with pointwise {level} bands.")
+        sentences.append(f"Curves are logistic splines, with pointwise {level} confidence bands.")
     elif has_curves:
         sentences.append("Curves are logistic splines.")
     if panel.banded or not has_curves:
         are_tenths = all(len(groups.predicted) == 10 for groups, _ in calibrations.values())
         sentences.append(f"Points are {'tenths' if are_tenths else 'groups'} of predicted risk.")
     if panel.banded and any(np.isfinite(groups.lower).any() for groups in without_curve):
-        sentences.append(f"Bars are {level} intervals.")
+        sentences.append(f"Bars are {level} confidence intervals.")
     sentences.append(
         "The diagonal is perfect calibration, and the histogram shows the predictions."
     )

@@ -36,7 +36,10 @@ _BLANK: _Row = {
 }
 _DEFAULT_INDICES = ("n", "deviance", "cox_snell", "nagelkerke", "aic", "bic")
 _STAR_LIMITS = (0.05, 0.01, 0.001)
-_IS_SMALLER = fi.Note("legend", "This is the smaller model, so the test is of what it leaves out.")
+_IS_SMALLER = fi.Note(
+    "legend",
+    "The model is smaller than the previous one, so the test is of the terms that it omits.",
+)
 _ORDINAL = "A positive B favours higher classes, and is subtracted from each threshold."
 
 
@@ -263,7 +266,7 @@ def _subjects_row(name: str, model: _Model) -> _Row:
         "part": "fit",
         "term": "n",
         "estimate": model.subjects,
-        "aside": "(without the censored)" if model.censored else "",
+        "aside": "(excluding censored)" if model.censored else "",
     }
 
 

@@ -17,7 +17,7 @@ _MODEL_TESTS = {"null": "Against the null model", "previous": "Against the previ
 _RATIO_TESTS = (*_MODEL_TESTS, "curve")
 _FIT_SECTIONS = {
     "fit": "Fit",
-    "new_data": "On new data",
+    "new_data": "On test data",
     "validation": "After validation",
     **dict.fromkeys(_RATIO_TESTS, "Likelihood-ratio tests"),
 }

@@ -37,14 +37,14 @@ _CHECK_LABELS = {
     "brier": "Brier over",
 }
 _SEARCH = fi.Method(
-    "a search of slices with a layered Bonferroni adjustment, and fitindex's own combination of "
-    "saddlepoint and t tests against the predictions and the other rows, by their largest p-value",
+    "a subgroup search with a layered Bonferroni adjustment, and fitindex's own "
+    "intersection-union combination of saddlepoint and t tests",
     "Webb (2008)",
     "Berger (1982)",
     "Dey, Schmidt, Abecasis and Lee (2017)",
 )
 _BY_DESIGN = fi.Method(
-    "t tests of slices with linearised standard errors, on their effective degrees of freedom",
+    "t tests with linearised standard errors and effective degrees of freedom",
     "Binder (1983)",
 )
 
@@ -173,7 +173,13 @@ def slices(
 
     notes = [_legend(table, n_slices, len(usable))]
     if any(group_search.reached_top for group_search in searches):
-        notes.append(fi.Note("abridged", f"There may be more than these {top}.", "Raise top."))
+        notes.append(
+            fi.Note(
+                "abridged",
+                f"There may be more weak slices than these {top}.",
+                "Raise the option top.",
+            )
+        )
     n_unsearched = sum(group_search.n_slices == 0 for group_search in searches)
     if n_unsearched:
         text = f"In {n_unsearched:,} of the subgroups no slice has {size_text}."
@@ -200,8 +206,9 @@ def _searchable(bundle: fi.Bundle) -> fi.Bundle:
         raise fi.Undefined(
             fi.Note(
                 "needs_new_data",
-                "Needs new data: only a regression can be searched on its training rows.",
-                "Give new rows as test=, or use validate.",
+                "The search needs test data: only a regression can be searched on its training "
+                "data.",
+                "Give test data with test=, or use fi.validate().",
             )
         )
     return bundle
@@ -296,8 +303,9 @@ def _legend(table: pd.DataFrame, n_slices: int, n_columns: int) -> fi.Note:
         text = f"Among {searched}, none is significantly weaker than the other rows."
         return fi.Note("no_weak_slice", text)
     text = (
-        f"O/E is observed over expected events. Intervals and p-values allow for a search of "
-        f"{searched}. Slices were picked for being extreme, so expect milder values in new data."
+        "O/E is observed over expected events. Intervals and p-values are adjusted for a search "
+        f"of {searched}. Slices were picked for being extreme, so their values are likely to be "
+        "milder in other data."
     )
     if (table["slice"] == "all other rows").any():
         text += ' "All other rows" lie outside the slices of one check or comparison.'
@@ -308,13 +316,13 @@ def _limitations(view: fi.View, searchable: Mapping[str, fi.Bundle]) -> Iterator
     """Yield notes on the models that were not searched, or not compared."""
     for model in view.models:
         if model not in searchable:
-            yield fi.Note.of(f'"{model}" is not searched.', view.reasons[model])
+            yield fi.Note.of(f'Model "{model}" is not searched.', view.reasons[model])
     if not all(bundle.new_data for bundle in searchable.values()):
         yield fi.Note(
             "training_rows",
-            "On its training rows a model is searched for miscalibration alone, and its fit hides "
-            "some of that.",
-            "Give new rows as test=, or use validate.",
+            "On training data a model is searched only for miscalibration, some of which is "
+            "hidden by fitting.",
+            "Give test data with test=, or use fi.validate().",
         )
     if not view.same_rows:
         yield fi.Note("different_rows", "The models have different rows, so none are compared.")

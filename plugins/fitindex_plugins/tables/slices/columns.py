@@ -30,7 +30,7 @@ def usable_columns(
             reason = column
             if is_requested:
                 raise fi.InputError(
-                    f"{name!r} cannot be searched. It is among the columns {reason}."
+                    f"{name!r} cannot be searched, as it is among the columns {reason}."
                 )
             skipped_by_reason.setdefault(reason, []).append(str(name))
         elif column.conditions:
@@ -38,7 +38,9 @@ def usable_columns(
             n_conditions += len(column.conditions)
         if n_conditions > _MOST_CONDITIONS:
             text = f"The columns have over {_MOST_CONDITIONS:,} levels and ranges, the limit."
-            raise fi.Undefined(fi.Note("too_many_levels", text, "Name fewer in columns."))
+            raise fi.Undefined(
+                fi.Note("too_many_levels", text, "Name fewer in the option columns.")
+            )
 
     notes = []
     for reason, skipped in skipped_by_reason.items():
@@ -72,7 +74,8 @@ def _requested_names(bundle: fi.Bundle, requested: object) -> list[Hashable]:
     for text in texts:
         if text not in name_by_text:
             raise fi.InputError(
-                f"{text!r} is not among the columns that can be searched. Those are the table's, "
-                "but for the outcome, the predictions, the weights, the design and by."
+                f"{text!r} is not among the columns that can be searched. Any column of the data "
+                "can be, except the outcome, the predictions, the weights, the sampling design "
+                "and by."
             )
     return [name_by_text[text] for text in dict.fromkeys(texts)]
