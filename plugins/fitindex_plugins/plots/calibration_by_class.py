@@ -10,7 +10,13 @@ from scipy import special
 import fitindex as fi
 from fitindex.numerics import Array
 from fitindex_plugins.shared.binning import Binned, binned, equal_bins, intervals_on_new_data
-from fitindex_plugins.shared.calibration_axes import bars_caption, draw_bins, rows_caption
+from fitindex_plugins.shared.calibration_axes import (
+    WIDEST_GAP,
+    bars_caption,
+    draw_bins,
+    rows_caption,
+    with_breaks,
+)
 from fitindex_plugins.shared.classes import numbers_of, shortened
 
 if TYPE_CHECKING:
@@ -94,10 +100,22 @@ def _draw_class(panel: fi.Panel, axes: "Axes", number: int, n_bins: int) -> list
     ]
     high = min(1.0, 1.05 * max(highest_by_model, default=1))
     axes.plot([0, high], [0, high], **panel.guide)
+    probabilities = panel.each(probability, models=summaries)
     for model, summary in summaries.items():
         style = panel.style(model, markers=True) | {"markersize": 3, "linewidth": 1}
-        draw_bins(axes, summary, **style)
+        draw_bins(axes, summary, _crosses_gap(summary.predicted, probabilities[model]), **style)
     return list(summaries.values())
+
+
+def _crosses_gap(bin_means: Array, p: Array) -> Array:
+    """Mark each line between neighbouring bins that enters a wide range with none of `p` in it."""
+    p = np.sort(p)
+    is_wide = np.diff(p) > WIDEST_GAP
+    rounding = 1e-6  # The mean of tied predictions may lie just beside them.
+    gap_starts = p[:-1][is_wide] + rounding
+    gap_ends = p[1:][is_wide] - rounding
+    overlaps = (bin_means[:-1, None] < gap_ends) & (bin_means[1:, None] > gap_starts)
+    return np.asarray(overlaps.any(axis=1))
 
 
 def _class_probability(number: int, bundle: fi.Bundle) -> Array:
@@ -122,7 +140,8 @@ def _draw_all_classes(panel: fi.Panel) -> None:
     axes.set(xscale="logit", yscale="logit", xlim=(low, high), ylim=(low, high))
     axes.plot([low, high], [low, high], **panel.guide)
     for model, points in panel.each(_all_classes).items():
-        predicted, observed = points.clip(low, high)
+        skips_a_bin = np.diff(_EDGES.searchsorted(points[0])) > 1
+        predicted, observed = with_breaks(points.clip(low, high), skips_a_bin)
         axes.plot(predicted, observed, clip_on=False, **panel.style(model, markers=True))
     ticks = [tick for tick in _TICKS if low <= tick <= high]
     for axis in (axes.xaxis, axes.yaxis):

@@ -52,10 +52,12 @@ def reliability(panel: fi.Panel, *, bins: int = 10) -> None:
     drawn = []
     for model, summary in intervals_on_new_data(panel, with_intervals(panel, bin_means)).items():
         subjects = subjects_by_model[model]
+        empty_bins_below = np.cumsum(subjects == 0)[subjects > 0]
         subjects = subjects[subjects > 0]  # A summary has only the bins with subjects.
         is_shown = subjects >= min(_FEWEST, subjects.sum() / 100, subjects.max())
         shown = Binned(*(field[is_shown] for field in summary))
-        draw_bins(panel.axes, shown, **panel.style(model, markers=True))
+        skips_empty_bin = np.diff(empty_bins_below[is_shown]) > 0
+        draw_bins(panel.axes, shown, skips_empty_bin, **panel.style(model, markers=True))
         drawn.append(shown)
 
     high = 1 / zoom

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _STRIP = 0.15
 """The share of the plot's height that the distribution of risks takes."""
 
+WIDEST_GAP = 0.1
+"""No line is drawn across a range of probability wider than this that holds no predictions."""
+
 
 def set_up_axes(axes: "Axes", low: float, x_high: float, y_high: float, *, log: bool) -> None:
     """Scale and label the axes, both from `low`, with a strip below for `draw_distribution`."""
@@ -48,8 +51,17 @@ def draw_distribution(panel: fi.Panel, shares_by_model: dict[str, Array], edges:
         axes.stairs(heights, edges, **style)
 
 
-def draw_bins(axes: "Axes", bins: Binned, **style: Any) -> None:
-    """Draw the observed share in each bin against the predicted, with a bar for any interval."""
+def with_breaks(points: Array, is_gap: Array) -> Array:
+    """Return rows of coordinates with NaN after each point whose line to the next `is_gap`."""
+    return np.insert(points, np.flatnonzero(is_gap) + 1, np.nan, axis=1)
+
+
+def draw_bins(axes: "Axes", bins: Binned, is_gap: Array, **style: Any) -> None:
+    """Draw the observed share in each bin against the predicted, with a bar for any interval.
+
+    `is_gap` marks each pair of neighbouring bins that no line should join.
+    """
+    bins = Binned(*with_breaks(np.array(bins), is_gap))
     bar_lengths = np.abs([bins.observed - bins.lower, bins.upper - bins.observed])
     axes.errorbar(bins.predicted, bins.observed, bar_lengths, elinewidth=0.8, **style)
 

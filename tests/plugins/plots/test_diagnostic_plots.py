@@ -70,4 +70,6 @@ def test_calibration_has_a_plot_for_each_class():
     assert len(parts) == 3
     for axes in parts:
         expected = np.sort(shares[axes.get_title().removeprefix("Class ")])
-        assert axes.lines[1].get_xydata() == approx(np.column_stack([expected, expected]))
+        points = axes.lines[1].get_xydata()
+        points = points[~np.isnan(points).all(axis=1)]  # A row of NaN breaks the line at a gap.
+        assert points == approx(np.column_stack([expected, expected]))

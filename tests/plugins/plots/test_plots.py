@@ -156,7 +156,7 @@ def test_validation_results_plot(command):
     checked = fi.validate(
         {"a": "y ~ x", "b": "y ~ x + z"}, DATA, repeats=1, folds=3, seed=1, workers=1
     )
-    assert "held out" in checked.figure("calibration").get_label()
+    assert "out-of-fold" in checked.figure("calibration").get_label()
     points = [line.get_ydata()[0] for line in checked.figure("trend").axes[0].lines]
     assert points == list(checked.matrix.loc["auc"])
     DATA.to_csv("a.csv")
@@ -173,3 +173,33 @@ def test_refusals(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(fi.FitIndexError, match=r"pip install \"\.\[plot\]\""):
         fi.compare("p", DATA, y="y").plot("roc")
+
+
+def test_the_calibration_curve_and_band_skip_a_range_without_predictions():
+    axes = fi.compare("survived ~ sex + age", fi.titanic()).plot("calibration", Figure().subplots())
+    x, y = axes.lines[-1].get_data()
+    in_gap = (x > 0.245) & (x < 0.69)
+    assert in_gap.any() and np.isnan(y[in_gap]).all()
+    assert np.isfinite(y[(x < 0.22) | (x > 0.72)]).all()
+    below, above = (path.vertices[:, 0] for path in axes.collections[0].get_paths())
+    assert below.max() < 0.245 and above.min() > 0.69
+    assert np.isfinite(drawn("calibration").lines[-1].get_ydata()).all()
+
+
+def test_the_calibration_curve_skips_a_gap_between_small_risks():
+    data = simulated(20_000)
+    data["p"] = data["p"].clip(0.3, 0.7) * np.where(data["p"] > 0.5, 0.1, 0.01)
+    x, y = drawn("calibration", data).lines[-1].get_data()
+    assert np.isnan(y[(x > 0.006) & (x < 0.045)]).all() and np.isfinite(y[[0, -1]]).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("calibration", {"classes": [1]}), ("reliability", {})]
+)
+def test_no_line_joins_bins_across_a_range_without_predictions(kind, options):
+    result = fi.compare("survived ~ sex + age", fi.titanic())
+    axes = result.plot(kind, Figure().subplots(), **options)
+    (axes,) = axes.child_axes or [axes]
+    x = axes.containers[0].lines[0].get_xdata().astype(float)
+    assert np.isnan(x).any() and np.nanmin(x) < 0.25 and np.nanmax(x) > 0.7
+    assert not (np.diff(x) > 0.1).any()

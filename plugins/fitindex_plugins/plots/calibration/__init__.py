@@ -8,7 +8,7 @@ from scipy import special
 
 import fitindex as fi
 from fitindex.numerics import Array, margin
-from fitindex_plugins.plots.calibration.calibration_curve import Curve, plan_curve
+from fitindex_plugins.plots.calibration.calibration_curve import Curve, in_gaps, plan_curve
 from fitindex_plugins.plots.calibration_by_class import by_class
 from fitindex_plugins.shared.calibration_axes import draw_distribution, rows_caption, set_up_axes
 from fitindex_plugins.shared.curves import Scale, histogram, risk_axis
@@ -39,6 +39,8 @@ class _Smooth(NamedTuple):
     band: _Band | None
     """The band for independent subjects, if the model allows intervals."""
     needs_resampling: bool
+    in_gap: Array
+    """A mask of the points of `curve.p` that are not drawn, as no prediction is near them."""
 
 
 class _Calibration(NamedTuple):
@@ -64,7 +66,7 @@ def calibration(
     by the number of events. Points are tenths of risk, or under 200 subjects groups of 20 or more,
     and the predictions' distribution is along the bottom. With few events or few distinct
     predictions there are only points, with Wilson intervals. Both axes are logarithmic when risks
-    are small, or if `scale` says so.
+    are small, or if `scale` says so. No line crosses a wide range that holds no predictions.
 
     With 3 to 12 classes (3 or 4 with subgroups) each has a small plot, as does each that `classes`
     names. With more, one plot pools the probabilities of all classes.
@@ -142,10 +144,11 @@ def _draw_model(
         style = panel.style(model, markers=True) | {"linestyle": "none", "alpha": 0.55}
         axes.plot(groups.predicted, observed, **style)
     if band is not None:
-        lower, upper = special.expit(np.array(band)).clip(low)
+        lower, upper = np.where(smooth.in_gap, np.nan, special.expit(np.array(band)).clip(low))
         panel.band(model, smooth.curve.p, lower, upper)
     rates = special.expit(smooth.logits)
-    axes.plot(smooth.curve.p, np.where(rates < low, np.nan, rates), **panel.style(model))
+    is_hidden = smooth.in_gap | (rates < low)
+    axes.plot(smooth.curve.p, np.where(is_hidden, np.nan, rates), **panel.style(model))
 
 
 def _caption(
@@ -159,6 +162,8 @@ def _caption(
         sentences.append(f"Curves are logistic splines, with pointwise {level} confidence bands.")
     elif has_curves:
         sentences.append("Curves are logistic splines.")
+    if any(smooth is not None and smooth.in_gap.any() for _, smooth in calibrations.values()):
+        sentences.append("A curve is not drawn where its model makes no predictions.")
     if panel.banded or not has_curves:
         are_tenths = all(len(groups.predicted) == 10 for groups, _ in calibrations.values())
         sentences.append(f"Points are {'tenths' if are_tenths else 'groups'} of predicted risk.")
@@ -178,7 +183,8 @@ def _calibration_of(panel: fi.Panel, bundle: fi.Bundle) -> _Calibration:
     logits, std_error = curve.fit(bundle)
     half_width = margin(1, bundle.level) * std_error
     band = (logits - half_width, logits + half_width) if bundle.tested else None
-    return _Calibration(groups, _Smooth(curve, logits, band, needs_resampling(panel, bundle)))
+    smooth = _Smooth(curve, logits, band, needs_resampling(panel, bundle), in_gaps(bundle, curve.p))
+    return _Calibration(groups, smooth)
 
 
 def _risk_groups(bundle: fi.Bundle) -> _RiskGroups:

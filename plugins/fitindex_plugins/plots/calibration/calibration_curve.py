@@ -1,5 +1,6 @@
 """A smooth calibration curve: the outcome's logistic regression on a spline in logit(p)."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy import special
 
 import fitindex as fi
 from fitindex.numerics import Array, maximise, rcs, solve
-from fitindex_plugins.shared.curves import fine_cuts
+from fitindex_plugins.shared.calibration_axes import WIDEST_GAP
+from fitindex_plugins.shared.curves import between, fine_cuts
 
 _BINS = 400
 _FEWEST_VALUES = 8
 _FEWEST_EVENTS = 5
+_LONGEST_GAP_SHARE = 0.25
+"""The share of a curve's range of logits that makes a gap, however small the risks are."""
 
 
 class Curve(NamedTuple):
@@ -88,6 +92,20 @@ def plan_curve(bundle: fi.Bundle) -> Curve | None:
             continue
         return curve
     return None
+
+
+def in_gaps(bundle: fi.Bundle, p: Array) -> Array:
+    """Return a mask of a curve's points `p` that lie in a wide range without any predictions."""
+    non_events, events = between(bundle, p)
+    # Step i runs from point i - 1 to point i. The two outer steps close any gap at an end.
+    is_occupied = non_events + events > 0
+    is_occupied[[0, -1]] = True
+    in_gap = np.zeros(len(p), bool)
+    for first, next_occupied in pairwise(np.flatnonzero(is_occupied)):
+        last = next_occupied - 1
+        if p[last] - p[first] > WIDEST_GAP or last - first > _LONGEST_GAP_SHARE * len(p):
+            in_gap[first + 1 : last] = True
+    return in_gap
 
 
 def _most_knots(n_rarer: float) -> int:
