@@ -13,6 +13,11 @@ _NESTED = fi.Note(
 _MAY_BE_NESTED = fi.Note(
     "training_rows", "DeLong's test is not valid on training data, as these models may be nested."
 )
+_NOT_FITS = fi.Note(
+    "training_rows",
+    "DeLong's test needs test data, or maximum-likelihood fits compared on all their training "
+    "data.",
+)
 
 
 @fi.pairwise_test(
@@ -39,11 +44,14 @@ def delong(pair: fi.Pair) -> fi.Result:
     sums = ClassSums(*pair.sum(terms))
     difference = sums.event_total / model.n_events  # An AUC is the events' mean placement.
     is_new_data = model.new_data and pair.reference.new_data
+    # Within a subgroup of its training data, no model counts as a fit.
+    if not is_new_data and not (model.is_fit and pair.reference.is_fit):
+        return fi.Result(difference, note=_NOT_FITS)
     # `columns_nested` is None where nesting cannot be checked.
     if not is_new_data and pair.columns_nested is not False:
         return fi.Result(difference, note=_NESTED if pair.nested else _MAY_BE_NESTED)
     method = fi.Method("DeLong's test", DELONG)
     if not model.new_data:
         method = for_apparent_value(method)
-    result = two_sample_test(difference, sums, model, method)
+    result = two_sample_test(difference, sums, model, method, "DeLong's test")
     return replace(result, lower=max(result.lower, -1.0), upper=min(result.upper, 1.0))

@@ -35,4 +35,4 @@ def idi(pair: fi.Pair) -> fi.Result:
         "the z test of the integrated discrimination improvement",
         "Pencina, D'Agostino, D'Agostino and Vasan (2008)",
     )
-    return two_sample_test(difference, sums, model, method)
+    return two_sample_test(difference, sums, model, method, "The test of the IDI")

@@ -114,6 +114,8 @@ def subgroups(
         sentences += pooled_captions
         if view.training_groups:
             sentences.append("The training data are not pooled.")
+        if view.missing_groups:
+            sentences.append(pooling.UNKNOWN_CENTRE)
         if INVERSE_VARIANCE in methods_used and pooling.are_small(view, centres):
             sentences.append(pooling.SMALL.finding)
     sentences += refusals
@@ -154,7 +156,7 @@ def _has_value(results: ByGroup, model: str) -> bool:
 def _centres(view: fi.View, pool: bool | None) -> tuple[list[Hashable], str]:
     """Return the subgroups to pool, and the reason if they should be pooled and cannot."""
     if pool is None:
-        pool = len(view.groups) - len(view.training_groups) >= _FEWEST_POOLED
+        pool = len(pooling.candidate_centres(view)) >= _FEWEST_POOLED
     if not pool:
         return [], ""
     try:

@@ -7,7 +7,7 @@ import numpy as np
 import fitindex as fi
 from fitindex.numerics import Array, check_bins
 from fitindex_plugins.shared.curves import between
-from fitindex_plugins.shared.subgroups import NEEDS_GROUPS
+from fitindex_plugins.shared.subgroups import needs_groups
 
 Bands = Sequence[float] | Mapping[str, Sequence[float]] | None
 """The option `bands`: cut points for every model, or for each model by name."""
@@ -81,7 +81,7 @@ def base_groups(view: fi.View, base: object) -> dict[Hashable, Hashable]:
     default the base is the first subgroup's period.
     """
     if len(view.groups) < 2:
-        raise fi.Undefined(NEEDS_GROUPS)
+        raise fi.Undefined(needs_groups(view))
     values_by_group = {group: view.values_of(group) for group in view.groups}
     first_values = values_by_group[view.groups[0]]
     period_position = next(

@@ -67,16 +67,19 @@ def satterthwaite_df(from_events: float, from_non_events: float, bundle: fi.Bund
 
 
 def two_sample_test(
-    value: float, sums: ClassSums, bundle: fi.Bundle, method: fi.Method
+    value: float, sums: ClassSums, bundle: fi.Bundle, method: fi.Method, test_name: str
 ) -> fi.Result:
-    """The z test of a `value` that varies as the sum of a mean in each of the two classes does."""
+    """The z test of a `value` that varies as the sum of a mean in each of the two classes does.
+
+    `test_name` starts the note that says why there is no test.
+    """
     n1 = bundle.n_events
     n0 = bundle.n_non_events
     from_events = sample_variance(sums.event_total, sums.event_squares, n1) / n1
     from_non_events = sample_variance(sums.non_event_total, sums.non_event_squares, n0) / n0
     if not (from_events > 0 and from_non_events > 0):
-        note = fi.Note("no_variance", "Not tested: the difference has no variance in one class.")
-        return fi.Result(value, note=note)
+        finding = f"{test_name} is undefined: zero variance among events or non-events."
+        return fi.Result(value, note=fi.Note("no_variance", finding))
     df = math.inf
     if min(n1, n0) < _FEWEST_FOR_Z:
         df = satterthwaite_df(from_events, from_non_events, bundle)

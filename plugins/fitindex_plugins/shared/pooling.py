@@ -21,9 +21,9 @@ from fitindex_plugins.shared.pooling_methods import (
 from fitindex_plugins.shared.random_effects import MetaAnalysis, combine
 from fitindex_plugins.shared.subgroups import (
     INFLATED,
-    NEEDS_GROUPS,
     ByGroup,
     Reasons,
+    needs_groups,
     new_groups,
     sizes_of,
 )
@@ -51,6 +51,7 @@ SMALL = fi.Note(
     "interval, and can hide heterogeneity.",
     "Compare the pooled mean with the value on all the rows.",
 )
+UNKNOWN_CENTRE = fi.Note("missing_values", "Rows whose subgroup is missing are not pooled.")
 _VALIDATED = fi.Note(
     "validated_proportion",
     "A proportion is pooled from counts, and validated estimates in subgroups have none.",
@@ -80,11 +81,16 @@ class Pooled(NamedTuple):
     """The scale of tau, if that is not the one that the index declares."""
 
 
+def candidate_centres(view: fi.View) -> list[Hashable]:
+    """Return the subgroups, other than training rows and the rows whose centre is unknown."""
+    return [group for group in new_groups(view) if group not in view.missing_groups]
+
+
 def centres_of(view: fi.View) -> list[Hashable]:
     """Return the subgroups that can be pooled, or raise Undefined if there are under two."""
-    centres = new_groups(view)
+    centres = candidate_centres(view)
     if len(centres) < 2:
-        raise fi.Undefined(NEEDS_GROUPS)
+        raise fi.Undefined(needs_groups(view))
     if view.share_clusters:
         raise fi.Undefined(_SHARED)
     return centres
@@ -247,7 +253,7 @@ def _commonest(reasons: Sequence[str]) -> str:
 def _few_centres(reasons: Sequence[str]) -> fi.Undefined:
     """Return the refusal to pool, given why each centre that lacks a standard error does."""
     reason = _commonest(reasons)
-    advice = "" if reason else "Name the index in indices=, or use bootstrap=."
+    advice = "" if reason else "Name the index in indices=, or use result.bootstrap()."
     note = fi.Note("few_centres", "Fewer than two centres have a standard error.", advice)
     return fi.Undefined(fi.Note.of(note, reason))
 

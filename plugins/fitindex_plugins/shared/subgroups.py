@@ -9,11 +9,6 @@ from typing import NamedTuple
 import fitindex as fi
 from fitindex_plugins.shared.classes import shortened
 
-NEEDS_GROUPS = fi.Note(
-    "needs_groups",
-    "At least two test samples or subgroups are needed.",
-    "Give them with test= or by=.",
-)
 INFLATED = fi.Note(
     "noise_inflated",
     "The index is biased upwards, most of all in small subgroups, so subgroups cannot be compared.",
@@ -35,6 +30,17 @@ class Size(NamedTuple):
     events: float = math.nan
     rarest: float = math.nan
     """The subjects in the smallest class."""
+
+
+def needs_groups(view: fi.View) -> fi.Note:
+    """Return the note that there are too few subgroups, with advice if none were asked for."""
+    finding = "At least two test samples or subgroups are needed."
+    if view.by is not None:
+        return fi.Note("needs_groups", finding)
+    advice = "Give subgroups with by=."
+    if not view.method:
+        advice = "Give subgroups with by=, or several samples with test=."
+    return fi.Note("needs_groups", finding, advice)
 
 
 def new_groups(view: fi.View) -> list[Hashable]:
@@ -84,7 +90,7 @@ def with_centres(view: fi.View) -> fi.View:
         if centres.by == view.by:
             return centres
     if len(view.groups) < 2:
-        raise fi.Undefined(NEEDS_GROUPS)
+        raise fi.Undefined(needs_groups(view))
     return view
 
 

@@ -5,7 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 import pandas as pd
 
 import fitindex as fi
-from fitindex_plugins.shared.pooling import SMALL, Pooled, are_small, centres_of, pool
+from fitindex_plugins.shared.pooling import (
+    SMALL,
+    UNKNOWN_CENTRE,
+    Pooled,
+    are_small,
+    centres_of,
+    pool,
+)
 from fitindex_plugins.shared.pooling_methods import BINOMIAL, INVERSE_VARIANCE, PoolingMethod
 from fitindex_plugins.shared.records import Record
 from fitindex_plugins.shared.subgroups import (
@@ -76,6 +83,8 @@ def pooled(
 
     The centres are the subgroups or test samples, without any training rows, or after validation
     the clusters that were held out in turn. `indices` are by default the estimates in the matrix.
+    Rows that lack a value of `by` are not pooled.
+
     `method` says how each is pooled. A proportion has the binomial-normal model, in which centres
     at 0% or 100% take part, and O/E the Poisson-normal. "Scaled" marks fitindex's own division of
     the counts by a design effect. Any other estimate is weighted by inverse variance on the scale
@@ -119,6 +128,8 @@ def pooled(
         notes.append(APPARENT)
     if view.training_groups:
         notes.append(fi.Note("training_rows", "The training data are not among the centres."))
+    if view.missing_groups:
+        notes.append(UNKNOWN_CENTRE)
     methods = [method.description for method in labels_by_method]
     if modified and INVERSE_VARIANCE in labels_by_method:
         methods.append(_MODIFIED)

@@ -31,11 +31,7 @@ def selection(view: fi.View) -> pd.DataFrame:
         for term, share in share_by_term.items()
     ]
     if not rows:
-        raise fi.Undefined(
-            fi.Note(
-                "needs_folds",
-                "The table needs a validated model that selects its terms.",
-                "Use fi.validate().",
-            )
-        )
+        finding = "The table needs a validated model that selects its terms."
+        advice = "" if view.method else "Use fi.validate()."
+        raise fi.Undefined(fi.Note("needs_folds", finding, advice))
     return pd.DataFrame(rows, columns=["model", "term", "share"])

@@ -14,11 +14,11 @@ from fitindex_plugins.shared.subgroups import (
     APPARENT,
     DEFAULT_ESTIMATES,
     INFLATED,
-    NEEDS_GROUPS,
     Size,
     by_group,
     default_estimates,
     estimates_named,
+    needs_groups,
     new_groups,
     sizes_of,
     with_centres,
@@ -92,7 +92,7 @@ def subgroups(
     interval is built from the two subgroups' own, unless they share clusters or strata.
     """
     if len(view.groups) < 2:
-        raise fi.Undefined(NEEDS_GROUPS)
+        raise fi.Undefined(needs_groups(view))
     view = with_centres(view)
     sizes = sizes_of(view)
     base = _largest_group(view, sizes) if against is None else _named_group(view, against)

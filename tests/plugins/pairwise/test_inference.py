@@ -155,3 +155,10 @@ def test_stepwise_blocks_share_their_rows(titanic):
 def test_stepwise_may_choose_nothing():
     result = fi.stepwise("y", ["g"], simulated(100), enter=1e-6)
     assert result.steps.empty and result.formula == "y ~ 1" and "step 0" in str(result)
+
+
+def test_delong_does_not_blame_nesting_within_subgroups_of_training_data():
+    pairs = fi.compare(["y ~ x", "y ~ z"], simulated(300), by="g").pairs
+    tests = pairs[pairs["test"] == "delong"]
+    assert len(tests) == 3 and tests["p_value"].isna().all()
+    assert all("all their training data" in note and "nested" not in note for note in tests["note"])

@@ -136,10 +136,10 @@ def test_the_calls_reference_and_notes(tmp_path):
     result = fi.compare("p", DATA[:240], y="y", by="site", indices="auc")
     result.save(tmp_path / "a.json", show=["matrix", "pooled"])
     text = flat(fi.load(tmp_path / "a.json").render(show=["pooled", "methods"]))
-    assert "Most centres have under 25" in text and "Hartung J, Knapp G (2001)" in text
+    assert "Most centres have fewer than 25" in text and "Hartung J, Knapp G (2001)" in text
     with pytest.raises(fi.InputError, match="'aic' is a total"):
         result.table("pooled", indices="aic")
-    with pytest.raises(fi.Undefined, match="Needs several samples"):
+    with pytest.raises(fi.Undefined, match="At least two test samples or subgroups"):
         table(by=None)
 
 
@@ -154,4 +154,13 @@ def test_small_centres_have_intervals_and_one_caveat():
     assert sum("small_centres" in note.codes for note in small.attrs["notes"]) == 1
     assert not [note for note in table().attrs["notes"] if "small_centres" in note.codes]
     result = fi.compare("p", rows, y="y", by="site", on_error="raise")
-    assert "Most centres have under 25" in result.figure("subgroups", index="auc").get_label()
+    assert "Most centres have fewer than 25" in result.figure("subgroups", index="auc").get_label()
+
+
+def test_rows_without_a_centre_are_not_pooled():
+    data = DATA.assign(site=DATA["site"].where(DATA["site"] != "s0"))
+    found, expected = table(data), table(data.dropna(subset="site"))
+    assert (found["centres"].item(), found["left_out"].item()) == (5, 0)
+    assert list(found.loc[0, NUMBERS]) == approx(list(expected.loc[0, NUMBERS]))
+    report = fi.compare("p", data, y="y", by="site").render(show="pooled")
+    assert "Rows whose subgroup is missing are not pooled." in flat(report)
