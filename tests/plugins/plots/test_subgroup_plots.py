@@ -51,14 +51,15 @@ def test_no_events_is_an_arrow_on_the_log_axis():
     assert figure.axes[0].get_xscale() == "log"
     assert "<" in [line.get_marker() for line in figure.axes[0].lines]
     # That centre has a count to pool, but no AUC.
-    assert "Poisson-normal." in figure.get_label() and "without" not in figure.get_label()
-    assert "without 1 " in result.figure("subgroups", index="auc").get_label()
+    assert "Poisson-normal." in figure.get_label() and "omitting" not in figure.get_label()
+    assert "omitting 1 " in result.figure("subgroups", index="auc").get_label()
 
 
 def test_the_caption_says_why_an_index_is_not_pooled():
     result, _ = in_groups(6, cluster=DATA.index % 6)
     caption = result.figure("subgroups", index="sensitivity").get_label()
-    assert "Sensitivity of p is not pooled. Under two centres have a standard error." in caption
+    reason = "Fewer than two centres have a standard error."
+    assert f'Sensitivity is not pooled for model "p". {reason}' in caption
     assert "{" not in caption
 
 

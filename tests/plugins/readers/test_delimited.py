@@ -229,7 +229,7 @@ def test_an_assumed_encoding_is_named(read):
     ids=lambda text: text[:8],
 )
 def test_other_kinds_of_text_are_refused(read, content, kind):
-    with pytest.raises(fi.InputError, match=f"It is {kind}"):
+    with pytest.raises(fi.InputError, match=f"The file is {kind}"):
         read(content)
 
 

@@ -232,7 +232,9 @@ def test_a_footer_is_passed_over_with_a_note(tmp_path, footer):
     for name in ("a.xlsx", "a.csv"):
         data = fi.read(tmp_path / name)
         assert data.to_numpy().tolist() == rows[1:]
-        assert "Passed over" in fi.compare("dead ~ 1", data, trials="n").notes[0]
+        assert (
+            "Rows below the table were skipped" in fi.compare("dead ~ 1", data, trials="n").notes[0]
+        )
 
 
 def test_last_rows_that_are_data_stay(tmp_path):

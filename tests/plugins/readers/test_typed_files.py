@@ -229,7 +229,7 @@ def test_other_workbooks_and_their_merged_cells(tmp_path, name):
 
 def test_text_with_the_ending_of_a_workbook(tmp_path):
     (tmp_path / "a.xls").write_text("y\tx\n1\t2\n")
-    with pytest.raises(fi.InputError, match="is no .xls workbook"):
+    with pytest.raises(fi.InputError, match="is not a valid .xls workbook"):
         fi.read(tmp_path / "a.xls")
 
 

@@ -25,7 +25,7 @@ def test_regression_says_that_its_count_of_the_fit_lacks_the_censored():
     table = fi.compare("status ~ age", train, test=data[400:], **AT).table("regression")
     row = table[(table["part"] == "fit") & (table["term"] == "n")].iloc[0]
     assert row["estimate"] == ((train.status == 1) | (train.days >= 1500)).sum()
-    assert row["aside"] == "(without the censored)"
+    assert row["aside"] == "(excluding censored)"
 
 
 def test_odds_ratios_withholds_the_test_of_a_curve_in_a_crowded_fit():

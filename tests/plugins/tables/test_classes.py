@@ -153,7 +153,7 @@ def test_dask_gives_all_but_the_auc():
     pd.testing.assert_frame_equal(
         table, expected.assign(auc=np.nan, auc_lower=np.nan, auc_upper=np.nan)
     )
-    assert "No AUC" in flat(there.render("text", show="classes"))
+    assert "The AUC is not reported" in flat(there.render("text", show="classes"))
     assert "all 3 classes" in there.figure("calibration").get_label()
     assert "Bars" in there.figure("reliability").get_label()
     assert there.figure("confusion").axes[0].child_axes

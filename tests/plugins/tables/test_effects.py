@@ -373,7 +373,7 @@ def test_the_plot_draws_the_mean_predictions():
     assert [own.get_text() for own in axes.get_legend().get_texts()] == ["smoke = 0", "smoke = yes"]
     x, risk = axes.lines[1].get_xydata()[7]
     assert_allclose(risk, result.predict(BIRTHS.assign(smoke=1, lwt=x)).m.mean())
-    with pytest.raises(fi.InputError, match="another column"):
+    with pytest.raises(fi.InputError, match="by must differ from the column"):
         result.figure("effect", column="lwt", by="lwt")
 
 

@@ -147,7 +147,7 @@ def test_stars_take_the_place_of_p_values():
 def test_only_nested_neighbours_are_tested_and_a_loss_is_called_one():
     models = {"a": "low ~ age", "b": "low ~ lwt + smoke", "c": "low ~ lwt"}
     rows = fi.compare(models, BIRTHS).table("regression").query("part == 'previous'")
-    assert list(rows["model"]) == ["c"] and "smaller model" in rows["note"].item()
+    assert list(rows["model"]) == ["c"] and "smaller than the previous" in rows["note"].item()
 
 
 def test_rows_from_a_test_set_are_kept_apart():

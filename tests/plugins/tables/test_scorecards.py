@@ -55,7 +55,7 @@ def test_grades_are_a_column_by_any_name_or_the_few_predictions():
     named = fi.compare("pd", rated, y="y", columns={"grade": "rating"}).table("grades")
     found = fi.compare("pd", rated, y="y").table("grades")
     pd.testing.assert_frame_equal(named.drop(columns="grade"), found.drop(columns="grade"))
-    with pytest.raises(fi.Undefined, match="--column grade=NAME"):
+    with pytest.raises(fi.Undefined, match='columns={"grade": NAME}'):
         fi.compare("p", rated, y="y").table("grades")
     with pytest.raises(fi.Undefined, match="missing in 1 row"):
         fi.compare("p", DATA.assign(grade=DATA["grade"].shift()), y="y").table("grades")

@@ -81,7 +81,7 @@ def test_imputations_agree_with_r(name, where):
 def test_a_risk_at_the_means_is_that_of_one_fixed_subject():
     risks = fitted(ADDITIVE, **SURVEY).table("risks", at={"female": 1}, others="means")
     assert_allclose(risks[BOTH], R["at_means"], rtol=1e-6)
-    assert "take the predictors as fixed" in " ".join(risks.attrs["notes"])
+    assert "The predictors are treated as fixed" in " ".join(risks.attrs["notes"])
 
 
 def test_grouped_rows_and_a_test_set_change_nothing():
@@ -112,6 +112,6 @@ def test_the_plot_has_the_same_interval():
 @pytest.mark.parametrize("key", ["risks", "effects"])
 def test_the_report_says_which_variance_it_has(key):
     surveyed = flat(fitted(ADDITIVE, **SURVEY).render(show=[key, "methods"]))
-    assert "They are unconditional" in surveyed and "Graubard BI, Korn EL (1999)" in surveyed
+    assert "The variance is unconditional" in surveyed and "Graubard BI, Korn EL (1999)" in surveyed
     plain = flat(fitted(ADDITIVE).render(show=[key, "methods"]))
-    assert "take the predictors as fixed" in plain and "Graubard" not in plain
+    assert "The predictors are treated as fixed" in plain and "Graubard" not in plain
