@@ -67,20 +67,23 @@ def satterthwaite_df(from_events: float, from_non_events: float, bundle: fi.Bund
 
 
 def two_sample_test(
-    value: float, sums: ClassSums, bundle: fi.Bundle, method: fi.Method
+    value: float, sums: ClassSums, bundle: fi.Bundle, method: fi.Method, test_name: str
 ) -> fi.Result:
-    """The z test of a `value` that varies as the sum of a mean in each of the two classes does."""
+    """The z test of a `value` that varies as the sum of a mean in each of the two classes does.
+
+    `test_name` starts the note that says why there is no test.
+    """
     n1 = bundle.n_events
     n0 = bundle.n_non_events
     from_events = sample_variance(sums.event_total, sums.event_squares, n1) / n1
     from_non_events = sample_variance(sums.non_event_total, sums.non_event_squares, n0) / n0
     if not (from_events > 0 and from_non_events > 0):
-        note = fi.Note("no_variance", "Not tested: the difference has no variance in one class.")
-        return fi.Result(value, note=note)
+        finding = f"{test_name} is undefined: zero variance among events or non-events."
+        return fi.Result(value, note=fi.Note("no_variance", finding))
     df = math.inf
     if min(n1, n0) < _FEWEST_FOR_Z:
         df = satterthwaite_df(from_events, from_non_events, bundle)
-        name = f"{method}, referred to Satterthwaite's t"
+        name = f"{method}, with Satterthwaite's degrees of freedom"
         method = fi.Method(name, *method.references, "Satterthwaite (1946)")
     return _t_test(value, math.sqrt(from_events + from_non_events), df, bundle.level, method)
 
@@ -88,7 +91,7 @@ def two_sample_test(
 def paired_t_test(pair: fi.Pair, terms: Callable[..., tuple[Array, Array]]) -> fi.Result:
     """The paired t test of a loss. `terms` gives each subject's difference and its square."""
     if not (pair.model.new_data and pair.reference.new_data):
-        finding = "Needs new data: on its training rows a larger model is bound to gain."
+        finding = "The paired t test needs test data, since training data favour the larger model."
         raise fi.Undefined(fi.Note("needs_new_data", finding))
     n = pair.model.n
     total, squares = pair.sum(terms)
@@ -99,9 +102,15 @@ def paired_t_test(pair: fi.Pair, terms: Callable[..., tuple[Array, Array]]) -> f
     mean = total / n
     variance = sample_variance(total, squares, n)
     if not variance > 0:
-        note = fi.Note("no_variance", "No test, as the difference is the same for every subject.")
+        note = fi.Note(
+            "no_variance",
+            "The paired t test is undefined: the difference is the same for every subject.",
+        )
         return fi.Result(mean, note=note)
     if n - max(pair.model.class_counts) < 2:
-        note = fi.Note("few_events", "No test, as nearly all subjects have one outcome.")
+        note = fi.Note(
+            "few_events",
+            "The difference is not tested, as nearly all subjects have the same outcome.",
+        )
         return fi.Result(mean, note=note)
     return _t_test(mean, math.sqrt(variance / n), n - 1, pair.model.level, "the paired t test")
