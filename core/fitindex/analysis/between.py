@@ -81,7 +81,7 @@ def _difference_rows(
     for index in indices:
         by_contrast = results.get(index.info.key)
         if by_contrast:
-            label = f"{analysis.overview.worded(index.info).label}, difference"
+            label = f"{analysis.overview.worded(index.info).label} difference"
             rows += _with_holm(replace(index.info, label=label), by_contrast)
     return rows
 

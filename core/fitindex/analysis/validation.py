@@ -277,15 +277,15 @@ def on_given_folds(
     """
     folds = EachLabel.of_column(study.samples[0], column)
     fixed_models = [name for name, scored in study.scored.items() if scored.model.fixed]
-    line = f"Scored by {folds.description}."
+    line = folds.heading
     if fixed_models:
         all_fixed = len(fixed_models) == len(study.scored)
-        subject = "The predictions" if all_fixed else f"Those of {listing(fixed_models)}"
-        line += f" {subject} are taken to be from fits to the other folds."
+        subject = "The predictions" if all_fixed else f"The predictions of {listing(fixed_models)}"
+        line += f" {subject} are assumed to come from fits to the other folds."
     overview = replace(
         overview,
         lines=[*overview.lines, line],
-        methods=[*overview.methods, f"Indices were estimated by {folds.description}"],
+        methods=[*overview.methods, f"We estimated performance by {folds.description}"],
         settings={**overview.settings, "method": "cv"},
     )
     scheme = CrossValidation(folds, by=study.by)

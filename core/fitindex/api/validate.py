@@ -143,18 +143,21 @@ def validate(
     scheme: Scheme
     if method == "optimism":
         scheme = Optimism(replicates, seed, workers, progress)
-        how = f"for the optimism in {replicates:,} bootstrap resamples (seed {seed})"
-        methods_sentence = Method(f"Indices were corrected {how}", "Harrell, Lee and Mark (1996)")
+        how = f"{replicates:,} bootstrap resamples (seed {seed})"
+        line = f"Values are corrected for optimism, with {how}."
+        methods_sentence = Method(
+            f"We corrected performance for optimism with {how}", "Harrell, Lee and Mark (1996)"
+        )
     else:
         splits = _choose_folds(study.samples[0], cv, folds, repeats, seed)
         scheme = CrossValidation(splits, workers, progress, study.by)
-        how = f"by {splits.description}"
-        methods_sentence = Method(f"Indices were estimated {how}")
+        line = splits.heading
+        methods_sentence = Method(f"We estimated performance by {splits.description}")
     check_count(scheme.count)
     overview = describe_study(study, request)
     overview = replace(
         overview,
-        lines=[*overview.lines, f"Corrected {how}."],
+        lines=[*overview.lines, line],
         methods=[*overview.methods, methods_sentence],
         settings={**overview.settings, "method": method, "seed": seed},
     )

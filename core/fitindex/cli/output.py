@@ -4,7 +4,6 @@ import io
 import re
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -169,10 +168,8 @@ class ReportOutput:
     def emit(self, result: Report) -> None:
         """Write everything. Then exit with 1 if a rule, or something that was named, failed."""
         spelling = Spelling.current()
-        # A format that holds data, such as JSON, is the same from Python and from the command.
-        with nullcontext() if self.writer.data_only else spelling.in_advice():
-            self._write_report(result)
         with spelling.in_advice():
+            self._write_report(result)
             self._write_notes_and_figures(result)
         failures = [f"Error: {text}" for text in dict.fromkeys(result._plugin_errors(self.show))]
         failures += _errors(result, self.named_indices, self.named_tests)

@@ -296,7 +296,12 @@ def describe_design(study: Study) -> str:
 def outcome_settings(outcome: Outcome) -> dict[str, object]:
     """Return what a saved result records about the outcome."""
     event = str(outcome.describe())
-    return {"event": event, "outcome": str(outcome.name), "ordered": outcome.ordered}
+    return {
+        "event": event,
+        "outcome": str(outcome.name),
+        "classes": len(outcome.classes),
+        "ordered": outcome.ordered,
+    }
 
 
 def describe_settings(

@@ -25,7 +25,7 @@ from fitindex.links import Link
 from fitindex.models.cutoffs import describe_cutoffs, resolve_cutoffs
 from fitindex.models.described import describe_outcome
 from fitindex.models.given import Predictions
-from fitindex.models.overview import describe_settings, outcome_settings
+from fitindex.models.overview import describe_settings, outcome_line, outcome_settings
 from fitindex.models.request import Given, Request
 from fitindex.notes import Note
 from fitindex.partitioned.partition import PartitionReader, PartitionSummary
@@ -209,14 +209,15 @@ def _overview(
     rows = describe_rows(study.n_rows, n_table_rows - study.n_rows, dropped)
     any_in_sample = any(model.n_params is not None for model in models.values())
     is_multiclass = len(outcome.classes) > 2
+    arguments = describe_settings(request, study.cutoffs, links)
     return Overview(
         models=list(models),
-        lines=[Note("", "{event}. {rows}.", event=Note.of(outcome.describe()), rows=Note.of(rows))],
+        lines=[outcome_line(outcome, rows)],
         notes=notes,
         missing_outcomes=dropped[lacking(request.y)] / n_table_rows,
         level=request.level,
         marks="penalised" if any_in_sample else "all",
-        settings=outcome_settings(outcome) | describe_settings(request, study.cutoffs, links),
+        settings={**outcome_settings(outcome), **arguments, "partitioned": True},
         cutoff_text="" if is_multiclass else describe_cutoffs(study.cutoffs, links),
         methods=[describe_outcome(outcome), assessment],
     )

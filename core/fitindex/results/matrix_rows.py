@@ -77,8 +77,12 @@ def value_row(
         label += f" {aside}"
     texts = [value_text(result, places) for result in results]
     # A corrected test has a row of its own, which takes the place of its long note.
-    notes = ["" if result is None or result.remedy else result.note for result in results]
+    notes = ["" if result is None or _is_corrected(result) else result.note for result in results]
     return Row(label, texts, notes, indented=False)
+
+
+def _is_corrected(test: Result) -> bool:
+    return test.remedy is not None and not math.isnan(test.remedy.p_value)
 
 
 def count_rows(results: Results) -> list[Row]:

@@ -183,7 +183,10 @@ class _Paragraph:
         if not measured:
             return
         names_by_method = self._names_by_method(measured)
-        sentence = f"Pairwise comparisons used {self._methods_for(names_by_method)}"
+        if self._comparing_methods == names_by_method.keys():
+            sentence = "Other pairwise comparisons used the same method"
+        else:
+            sentence = f"Pairwise comparisons used {self._methods_for(names_by_method)}"
         if any(pair.p_holm > pair.result.p_value for pair in pairs):
             sentence += f", with {self._cited(_HOLM)}"
         self._comparing_methods.update(names_by_method)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fitindex.engine.info import IndexInfo
-from fitindex.results.parts import MOST_COLUMNS, Matrix
+from fitindex.results.parts import MOST_COLUMNS, Matrix, Overview
 from fitindex.results.results import Results
 from fitindex.results.standings import Standings
 
@@ -46,24 +46,31 @@ def printed_matrix(results: Results, standings: Standings | None) -> PrintedMatr
         is_named = not {info.key, info.group, "all"}.isdisjoint(names)
         return is_named or is_bootstrapped or info.key in criteria or info.shown == "interval"
 
-    shown = [info for info in infos if is_asked_for(info) or info.shown != "if_named" or has_room]
+    def is_shown(info: IndexInfo) -> bool:
+        return is_asked_for(info) or info.shown != "if_named" or (has_room and info.kind != "count")
+
+    shown = [info for info in infos if is_shown(info)]
     with_interval = frozenset(info.key for info in shown if has_interval(info))
     # A test's p-value may come from the variance estimator, as an interval does.
     uncertain = with_interval | {info.key for info in infos if info.kind != "estimate"}
 
     n_columns = len(overview.models) * (len(overview.groups) + 1)
     side_by_side = overview.by is None or n_columns <= MOST_COLUMNS
-    counts = [info for info in infos if info.kind == "count" and overview.by is not None]
-    if side_by_side:
-        shown = [info for info in infos if info in shown or info in counts]
-        by_subgroup = shown
-    else:
+    if (overview.by is not None and side_by_side) or not _header_counts_events(overview):
+        shown = [info for info in infos if info in shown or info.kind == "count"]
+    by_subgroup = shown
+    if not side_by_side:
         by_subgroup = [info for info in infos if info.headline or is_asked_for(info)]
     scored = results.part_of_matrix("scored", _keys(by_subgroup or shown or infos), uncertain)
     assert scored is not None
     overall = results.part_of_matrix("overall", _keys(shown or infos), uncertain)
     training = results.part_of_matrix("training")
     return PrintedMatrix(scored, overall, training, standings, with_interval, side_by_side)
+
+
+def _header_counts_events(overview: Overview) -> bool:
+    """On Dask the header is written before the events are counted. Formats 1 to 3 lack them too."""
+    return "classes" in overview.settings and "partitioned" not in overview.settings
 
 
 def _keys(infos: Sequence[IndexInfo]) -> list[str]:

@@ -23,6 +23,8 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
 
 @fi.fit_index(
     label="Accuracy",
+    sets=["ml"],
+    shown="if_named",
     in_text="accuracy",
     subsample=True,
     group="classification",

@@ -25,6 +25,7 @@ def _has_rare_events(bundle: fi.Bundle) -> bool:
 
 @fi.fit_index(
     label="Average precision",
+    sets=["ml"],
     in_text="average precision",
     aliases=["auprc", "pr_auc"],
     group="ranking",

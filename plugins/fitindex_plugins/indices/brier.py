@@ -7,6 +7,7 @@ from fitindex_plugins.shared.scores import of_observed_class
 
 @fi.fit_index(
     label="Brier score",
+    sets=["ml"],
     subsample=True,
     aliases=["brier_score"],
     group="scores",

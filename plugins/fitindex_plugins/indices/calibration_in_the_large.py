@@ -4,6 +4,7 @@ from fitindex_plugins.shared.recalibration import recalibrate
 
 @fi.fit_index(
     label="Calibration intercept",
+    shown="if_named",
     in_text="calibration intercept",
     subsample=True,
     aliases=["citl"],

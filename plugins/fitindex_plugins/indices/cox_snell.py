@@ -9,6 +9,7 @@ from fitindex_plugins.shared.scores import mean_log_likelihoods
 
 @fi.fit_index(
     label="Cox-Snell R2",
+    shown="if_named",
     subsample=True,
     group="pseudo_r2",
     order=3,

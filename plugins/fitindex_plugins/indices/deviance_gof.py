@@ -6,6 +6,7 @@ from fitindex_plugins.shared.patterns import pattern_sums, pattern_test
 
 @fi.fit_index(
     label="Deviance goodness of fit",
+    shown="if_named",
     in_text="deviance goodness-of-fit test",
     group="goodness_of_fit",
     order=4,

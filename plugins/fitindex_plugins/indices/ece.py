@@ -6,6 +6,7 @@ from fitindex_plugins.shared.confidence import confidence_bins, is_new_multiclas
 
 @fi.fit_index(
     label="Expected calibration error",
+    sets=["ml"],
     in_text="expected calibration error",
     group="calibration",
     order=8,

@@ -12,6 +12,7 @@ from fitindex_plugins.shared.confusion import Confusion, Count, confusion
 
 @fi.fit_index(
     label="F1 score",
+    sets=["ml"],
     group="classification",
     order=7,
     better="higher",

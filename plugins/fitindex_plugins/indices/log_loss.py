@@ -7,6 +7,7 @@ from fitindex_plugins.shared.scores import mean_log_likelihood
 
 @fi.fit_index(
     label="Log loss",
+    sets=["ml"],
     in_text="log loss",
     subsample=True,
     aliases=["logloss", "cross_entropy"],

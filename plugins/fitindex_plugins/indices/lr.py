@@ -39,7 +39,8 @@ def lr(bundle: fi.Bundle) -> fi.Result:
         )
         note = fi.Note("no_intercept", finding)
     if bundle.design_based:
-        return as_result(bundle.fit.test_against(bundle.fit.null), note)
+        rao_scott = as_result(bundle.fit.test_against(bundle.fit.null), note)
+        return replace(rao_scott, aside="(Rao-Scott)")
     result = likelihood_ratio_test(
         statistic,
         df,

@@ -5,6 +5,7 @@ import fitindex as fi
 
 @fi.fit_index(
     label="Subjects",
+    shown="if_named",
     in_text="number of subjects",
     group="sample",
     headline=True,

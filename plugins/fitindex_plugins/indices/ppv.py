@@ -4,7 +4,8 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 
 @fi.fit_index(
-    label="Positive predictive value",
+    label="PPV (precision)",
+    sets=["ml"],
     in_text="positive predictive value",
     aliases=["precision"],
     group="classification",

@@ -5,9 +5,9 @@ from typing import Literal
 import fitindex as fi
 from fitindex.numerics import chi_square, solve
 from fitindex_plugins.shared.patterns import (
+    SATURATED,
     pattern_df,
     pattern_sums,
-    patterns_repeat,
     why_no_p_value,
 )
 
@@ -45,9 +45,7 @@ def se(
             )
         )
     if df <= 0:
-        raise fi.Undefined(
-            fi.Note("saturated", "The model has a parameter for every covariate pattern.")
-        )
+        raise fi.Undefined(SATURATED)
     value = math.sqrt(squares / df)
     if test == "published":
         note = fi.Note(
@@ -57,7 +55,7 @@ def se(
             chi_square(value, df, note=note), method="the published chi-square test of Se"
         )
     if reason := why_no_p_value(bundle):
-        return fi.Result(value, df=df, note=reason, usual=patterns_repeat(bundle))
+        return fi.Result(value, df=df, note=reason)
     try:
         trace, trace_of_square = _traces(bundle)
     except fi.Undefined as error:

@@ -4,7 +4,8 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 
 @fi.fit_index(
-    label="Sensitivity",
+    label="Sensitivity (recall)",
+    sets=["ml"],
     in_text="sensitivity",
     aliases=["recall", "tpr"],
     group="classification",

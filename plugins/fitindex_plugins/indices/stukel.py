@@ -7,6 +7,7 @@ from fitindex_plugins.shared.patterns import logit_patterns, runs_stukel, unless
 
 @fi.fit_index(
     label="Stukel chi2",
+    shown="if_named",
     in_text="Stukel test",
     group="goodness_of_fit",
     order=8,

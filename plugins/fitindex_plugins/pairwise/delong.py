@@ -21,7 +21,7 @@ _NOT_FITS = fi.Note(
 
 
 @fi.pairwise_test(
-    label="AUC difference (DeLong)",
+    label="AUC difference",
     order=3,
     range=(-1, 1),
     needs=["both_classes"],

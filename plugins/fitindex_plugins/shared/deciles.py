@@ -54,7 +54,7 @@ def _risk_groups(bundle: fi.Bundle, rule: str, groups: int) -> RiskGroups:
         raise fi.Undefined(
             fi.Note(
                 "few_values",
-                "The Hosmer-Lemeshow test is undefined: the predictions form fewer than 3 groups.",
+                "The predictions form fewer than 3 groups.",
             )
         )
     return _with_statistic(bundle, observed, expected)

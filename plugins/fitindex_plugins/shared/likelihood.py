@@ -48,8 +48,7 @@ def _infinity_note(bundle: fi.Bundle) -> str:
     count = bundle.sum(lambda log_lik: np.isinf(log_lik))
     return fi.Note(
         "infinite",
-        "The log-likelihood is infinite: the observed outcome was given probability 0 in "
-        f"{count:,.0f} of the rows.",
+        f"The observed outcome was given probability 0 in {count:,.0f} of the rows.",
     )
 
 
@@ -105,16 +104,16 @@ def nested_test(
 
 
 def p_text(p: float) -> str:
-    """A p-value as a sentence gives it, such as "p=.074" or "p<.001"."""
+    """A p-value as a sentence gives it, such as "p = .074" or "p < .001"."""
     if p < 0.001:
-        return "p<.001"
+        return "p < .001"
     if p > 0.999:
-        return "p>.999"
-    return f"p={p:.3f}".replace("0.", ".")
+        return "p > .999"
+    return f"p = {p:.3f}".replace("0.", ".")
 
 
 def chi_square_text(test: fi.Result) -> str:
-    """A test as a sentence gives it, such as "chi2 5.21, df 2, p=.074"."""
+    """A test as a sentence gives it, such as "chi2 5.21, df 2, p = .074"."""
     statistic = test.statistic or f"chi2 {test.value:,.2f}, df {test.df:g}"
     return f"{statistic}, {p_text(test.p_value)}"
 

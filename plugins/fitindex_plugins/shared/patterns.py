@@ -17,6 +17,7 @@ UNKNOWN_DF = fi.Note(
     "training_rows",
     "No p-value: the test needs test data, or a maximum-likelihood fit to exactly these rows.",
 )
+SATURATED = fi.Note("saturated", "The model is saturated, so there is no test.")
 
 
 class PatternSums(NamedTuple):
@@ -80,9 +81,7 @@ def why_no_p_value(bundle: fi.Bundle) -> str:
     if math.isnan(df):
         return UNKNOWN_DF
     if df <= 0:
-        return fi.Note(
-            "saturated", "No p-value: the model has a parameter for every covariate pattern."
-        )
+        return SATURATED
     if _are_sparse(pattern_sums(bundle)):
         finding = "Descriptive only: there are too few rows per covariate pattern for a test."
         return fi.Note("sparse_patterns", finding, _advice_on_sparse_patterns(bundle))
@@ -99,8 +98,8 @@ def _advice_on_sparse_patterns(bundle: fi.Bundle) -> str:
     if not bundle.is_fit:
         return 'Use Spiegelhalter\'s test instead: indices="spiegelhalter".'
     if runs_stukel(bundle):
-        return 'Use Stukel\'s test instead: indices="stukel".'
-    return 'Use the Hosmer-Lemeshow test instead: indices="hosmer_lemeshow".'
+        return "See Stukel's test instead."
+    return "See the Hosmer-Lemeshow test instead."
 
 
 def runs_stukel(bundle: fi.Bundle) -> bool:
@@ -122,12 +121,7 @@ def pattern_test(bundle: fi.Bundle, statistic: float) -> fi.Result:
     df = pattern_df(bundle)
     if not reason:
         return chi_square(statistic, df)
-    return fi.Result(max(statistic, 0.0), df=df, note=reason, usual=patterns_repeat(bundle))
-
-
-def patterns_repeat(bundle: fi.Bundle) -> bool:
-    """Whether a pattern has two subjects on average. With fewer, sums over them say nothing."""
-    return 2 * pattern_sums(bundle).n_patterns <= bundle.n
+    return fi.Result(max(statistic, 0.0), df=df, note=reason)
 
 
 def unless_too_many_parameters(bundle: fi.Bundle, test: fi.Result) -> fi.Result:
@@ -152,7 +146,5 @@ def logit_patterns(bundle: fi.Bundle) -> Patterns:
             )
         )
     if len(patterns.size) <= bundle.n_params:
-        raise fi.Undefined(
-            fi.Note("saturated", "The model has a parameter for every covariate pattern.")
-        )
+        raise fi.Undefined(SATURATED)
     return patterns

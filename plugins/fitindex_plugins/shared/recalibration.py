@@ -111,11 +111,8 @@ class _Solution(NamedTuple):
 def refuse_training_fit(bundle: fi.Bundle) -> None:
     """Raise Undefined for a maximum-likelihood fit that is scored on its own training rows."""
     if bundle.is_fit:
-        finding = (
-            "Calibration needs test data: a model is calibrated on its training data by "
-            "construction."
-        )
-        raise fi.Undefined(fi.Note("needs_new_data", finding))
+        # Such a fit is calibrated on those rows by construction.
+        raise fi.Undefined(fi.Note("needs_new_data", "Calibration needs test data."))
 
 
 def recalibrate(bundle: fi.Bundle, *, slope: bool) -> fi.Result:

@@ -13,6 +13,8 @@ from fitindex_plugins.shared.wording import classes_text
 
 @fi.fit_index(
     label="AUC",
+    sets=["ml"],
+    shown="interval",
     label_with_time="Time-dependent AUC",
     headline=True,
     subsample=True,
