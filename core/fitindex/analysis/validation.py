@@ -324,8 +324,8 @@ def by_centre(analysis: Analysis) -> Analysis:
     """
     scheme = None if analysis.validation is None else analysis.validation.refits.scheme
     if not (isinstance(scheme, CrossValidation) and scheme.folds.by_centre):
-        advice = "Use fi.validate with cluster=, and at least as many folds as clusters."
-        raise Undefined(Note("needs_groups", "Needs clusters that are held out in turn.", advice))
+        advice = "Use fi.validate() with cluster=, and at least as many folds as clusters."
+        raise Undefined(Note("needs_groups", "No clusters were held out in turn.", advice))
     study = analysis.backend.whole("Centres")
     overview = analysis.overview
     (sample,) = study.samples

@@ -314,7 +314,9 @@ class View:
     def apparent(self) -> "View":
         """After the optimism method: a view of the models on their training rows."""
         if (training := self._analysis.training) is None:
-            raise Undefined(Note("needs_folds", "Needs validation by the optimism method."))
+            raise Undefined(
+                Note("needs_folds", "The models were not validated by the optimism method.")
+            )
         return View(training, self._report, self._info, models=self.models, group=self.group)
 
     def selections(self) -> dict[str, dict[str, float]]:

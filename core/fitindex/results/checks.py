@@ -127,8 +127,8 @@ def summary_lines(
     findings = findings_of(checks, best)
     lines: list[str] = []
     if topics_run:
-        outcome = "Findings:" if findings else "Nothing was flagged."
-        lines.append(Note("checked", f"Checked: {in_words(topics_run)}. {outcome}"))
+        outcome = "" if findings else " Nothing was flagged."
+        lines.append(Note("checked", f"Checked: {', '.join(topics_run)}.{outcome}"))
     # The line that names the others takes the place of a finding.
     n_in_full = len(findings)
     if abridged and n_in_full > _MOST_FINDINGS:
@@ -162,19 +162,24 @@ def _finding_line(finding: Finding, models: Sequence[str]) -> str:
 def _not_checked_line(checks: Sequence[Check], models: Sequence[str]) -> str:
     """Name the checks that were skipped for some or all models, and what is never checked."""
     keys_run = {check.key for check in checks if check.status != "not run"}
+    checked_models = {check.model for check in checks if check.status != "not run"}
+    unchecked = [model for model in models if checked_models and model not in checked_models]
     skipped_by_topic: dict[str, list[str]] = {}
     for check in checks:
         is_relevant = check.key in keys_run or _IRRELEVANT_CODES.isdisjoint(codes_of(check.why))
-        if check.status == "not run" and is_relevant:
+        if check.status == "not run" and is_relevant and check.model not in unchecked:
             skipped_by_topic.setdefault(check.topic, []).append(check.model)
     topics_by_models: dict[tuple[str, ...], list[str]] = {}
     for topic, skipped in skipped_by_topic.items():
         topics_by_models.setdefault(tuple(skipped), []).append(topic)
-    for_all = topics_by_models.pop(tuple(models), [])
-    phrases = [in_words([*for_all, *_NEVER_CHECKED])]
+    for_all = topics_by_models.pop(tuple(model for model in models if model not in unchecked), [])
+    phrases = [", ".join([*for_all, *_NEVER_CHECKED])]
     for skipped_models, topics in topics_by_models.items():
-        phrases.append(f"in {_named(skipped_models, models)}, {in_words(topics)}")
-    return Note("not_checked", f"Not checked: {'; '.join(phrases)}.")
+        phrases.append(f"{in_words(topics)} in {_named(skipped_models, models)}")
+    text = f"Not checked: {'; '.join(phrases)}."
+    if unchecked:
+        text += f" No check was run on {_named(unchecked, models)}."
+    return Note("not_checked", text)
 
 
 def _models_in(findings: Iterable[Finding]) -> list[str]:

@@ -24,6 +24,7 @@ _MOST_WIDE_COLUMNS = 5
 """With more columns than this, intervals are printed in a shorter form."""
 _FEWEST_ROWS_IN_BLOCK = 5
 _MOST_REASONS = 3
+_MOST_NAMED = 3
 _VALIDATED_HEADINGS = {"cv": "CV", "optimism": "Corrected"}
 
 
@@ -83,6 +84,8 @@ class _Layout:
             and not self._has_subgroups
             and 2 * len(models) <= MOST_COLUMNS
         )
+        self._without_interval: list[str] = []
+        """The indices whose interval would be printed, but which have none and do not say why."""
         self._columns = self._subgroup_columns() if self._has_subgroups else self._model_columns()
 
     # Columns
@@ -156,6 +159,10 @@ class _Layout:
             if on_training and not self._has_training_columns:
                 grid.rows.append("On the training data, not validated")
             grid.rows += on_training
+        if self._without_interval:
+            names = self._without_interval
+            which = in_words(names) if len(names) <= _MOST_NAMED else f"{len(names)} of the indices"
+            grid._legend.append(f"This analysis gives no confidence interval for {which}.")
         if self._overview.cutoff_text and any(info.at_cutoff for info in infos):
             grid._legend.insert(0, self._overview.cutoff_text)
         return grid
@@ -212,7 +219,12 @@ class _Layout:
         if info.key not in self._printed.with_interval:
             return []
         narrow = len(self._columns) > _MOST_WIDE_COLUMNS
-        return matrix_rows.uncertainty_rows(self._style, results, places, narrow=narrow)
+        rows = matrix_rows.uncertainty_rows(self._style, results, places, narrow=narrow)
+        values = [result for result in results if result is not None and result.status == "ok"]
+        is_explained = any(self._document._finding(result.note) for result in values)
+        if info.kind == "estimate" and values and not (rows or is_explained):
+            self._without_interval.append(self._style.typeset(info.in_text or info.label))
+        return rows
 
     def _criterion_block(self, standings: Standings) -> list[list[Cell]]:
         """Return the criterion's rows, with each model's difference from the best and its test."""
@@ -257,7 +269,10 @@ class _Layout:
         return block
 
     def _cells(self, row: Row) -> list[Cell]:
-        """Return a row's cells. A note that all its values share is marked once, on the label."""
+        """Return a row's cells. The label takes the mark of a note that all its values share.
+
+        If they have none, it takes that of a reason which all its absent values share.
+        """
         document = self._document
         # The lines on the data already say that values on training rows are optimistic.
         notes = [_without(APPARENT, note) for note in row.notes] or [""] * len(row.texts)
@@ -266,8 +281,9 @@ class _Layout:
         findings = [document._finding(note) for note in notes]
         by_cell = list(zip(row.texts, findings, strict=True))
         on_values = {finding for text, finding in by_cell if text not in ("", NOT_AVAILABLE)}
-        on_filled = on_values or {finding for text, finding in by_cell if text}
-        shared = on_filled.pop() if len(on_filled) == 1 else ""
+        on_absent = {finding for text, finding in by_cell if text == NOT_AVAILABLE}
+        candidates = on_values if any(on_values) else on_absent
+        shared = candidates.pop() if len(candidates) == 1 else ""
         cells = [Cell(row.label, mark=document._footnote(shared), indented=row.indented)]
         for text, finding in by_cell:
             cells.append(Cell(text, mark="" if finding == shared else document._footnote(finding)))

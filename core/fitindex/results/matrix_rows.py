@@ -146,7 +146,10 @@ def test_rows(value_row: Row, results: Results, df_above: Sequence[str]) -> list
     p_row = Row(p_label, p_texts)
     distinct_df = set(filter(None, df_row.texts))
     distinct_p = {text for text, df in zip(p_texts, df_texts, strict=True) if df}
-    if len(distinct_df) == 1:
+    all_have_df = all(
+        df or result.status != "ok" for df, result in zip(df_texts, present, strict=True)
+    )
+    if len(distinct_df) == 1 and all_have_df:
         value_row = value_row._replace(label=f"{value_row.label} ({distinct_df.pop()} df)")
         df_row = Row("df", [])
     elif distinct_df and distinct_p == {"<.001"} and p_label == "p":

@@ -45,10 +45,17 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[dict[str, str]]:
 def folds(view: fi.View) -> fi.Table:
     """After cross-validation, each index in each fold. Clusters held out in turn are named.
 
-    It is printed unasked when there is one round of at most 12 folds, for at most 4 models.
+    A report prints the table when at most 12 clusters are held out in turn, for up to 4 models.
     """
     table = view.folds()
-    is_short = (
-        table["round"].nunique() == 1 and table["fold"].nunique() <= 12 and len(view.models) <= 4
-    )
-    return fi.Table(table, usual=bool(is_short))
+    is_short = table["fold"].nunique() <= 12 and len(view.models) <= 4
+    return fi.Table(table, usual=is_short and _folds_are_centres(view))
+
+
+def _folds_are_centres(view: fi.View) -> bool:
+    """Random folds differ only by chance, so a reader has nothing to learn from each."""
+    try:
+        view.centres()
+    except fi.Undefined:
+        return False
+    return True

@@ -5,7 +5,7 @@ from fitindex_plugins.shared.checking import Outcomes, in_quotes
 
 
 @fi.report_warning(
-    label="Small sample size",
+    label="Small sample",
     order=50,
     multiclass=True,
     prediction_only=["small_sample"],

@@ -5,7 +5,7 @@ from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 
 _LOWEST_TOLERATED = 0.8
 _HIGHEST_TOLERATED = 1.25
-_ADVICE = "Try recalibrating it."
+_ADVICE = "Try recalibration."
 _NO_TEST = fi.Note("no_valid_test", "The calibration slope or O/E has no interval here.")
 
 
@@ -55,10 +55,10 @@ def _level_note(model: str, ratio: fi.Result) -> str:
 def _slope_note(model: str, slope: fi.Result) -> str:
     if not _is_far_from_one(slope):
         return ""
-    fault = "extreme" if slope.value < 1 else "close together"
+    fault = "extreme" if slope.value < 1 else "moderate"
     return fi.Note(
         "miscalibrated_slope",
-        f"Model {{model}} gives risks that are too {fault} (calibration slope {slope.value:.2f}).",
+        f"The risks from model {{model}} are too {fault} (calibration slope {slope.value:.2f}).",
         _ADVICE,
         model=in_quotes(model),
     )

@@ -162,7 +162,7 @@ def _slope_shortfalls(view: fi.View, model: str, totals: _TotalsByGroup) -> list
         if _is_tolerated(slope.value, overall):
             continue
         p_value = 2 * _lower_t_tail(view, group, totals, -abs(slope.value - 1) / slope.std_error)
-        fault = "extreme" if slope.value < 1 else "close together"
+        fault = "extreme" if slope.value < 1 else "moderate"
         finding = f"gives risks that are too {fault} (calibration slope {slope.value:.2f})"
         shortfalls.append(_Shortfall("calibration_slope", group, p_value, finding))
     return shortfalls

@@ -1,5 +1,6 @@
 """Plain text, no wider than 100 columns, for a terminal or an email."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
@@ -11,6 +12,7 @@ from fitindex.writing import Cell, Document, Grid, footnoted, printable
 from fitindex_plugins.writers.text_matrix import WIDTH, matrix_tables
 
 _SCREEN_LINES = 42
+_P_VALUE = re.compile(r"\bp ([<=>]) \.")
 _GAP = 2
 """The spaces between columns. The width of a column includes them."""
 _LABEL_WIDTH = 60
@@ -64,10 +66,10 @@ def _checks(lines: list[str]) -> str:
 
 def _wrapped(lines: list[str], indent: str = "    ") -> str:
     """Wrap each line to the page, with `indent` before its continuations."""
-    return "\n".join(
-        textwrap.fill(printable(line), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
-        for line in lines
-    )
+    wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+    # `printable` has removed every NUL, so that can stand for a space where no line may break.
+    texts = [_P_VALUE.sub("p\0\\1\0.", printable(line)) for line in lines]
+    return "\n".join(map(wrapper.fill, texts)).replace("\0", " ")
 
 
 def _tables(grid: Grid) -> list[str]:

@@ -32,6 +32,7 @@ _FITS = (
     _Fit(1, hangs_marks=False, wraps_headings=True),
 )
 _SHORTEST_HEADING_LINE = 7
+_MOST_ROWS_UNSPACED = 15
 
 
 def matrix_tables(grid: Grid, *, spaced: bool) -> list[str]:
@@ -144,6 +145,7 @@ def _table(grid: Grid, *, spaced: bool) -> str:
     lines.append("-" * sum(widths))
 
     body = zip(*(column.texts for column in columns), strict=True)
+    spaced = spaced and len(grid.rows) > _MOST_ROWS_UNSPACED
     previous: list[Cell] | str = ""
     for row in grid.rows:
         starts_block = isinstance(row, str) or row[0].starts_block

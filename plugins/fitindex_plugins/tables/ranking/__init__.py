@@ -198,32 +198,35 @@ def _on_new_data(view: fi.View, models: list[str], index: str | None) -> _Rankin
     criteria = view.criteria if index is None else [index]
     if not criteria:
         raise fi.Undefined(fi.Note("needs_plugin", "The indices that rank models are disabled."))
-    first_failure = ""
+    passed_over = ""
     for key in criteria:
         results = view.results(key, uncertainty=False)
         values = {model: results[model].value for model in models if model in results}
         lacking = [model for model in models if not math.isfinite(values.get(model, math.nan))]
         if not lacking:
             ranked = _rank_by(view, key, values)
-            explanation = _criterion_note(view, key, first_failure) if ranked.summary else ""
-            return ranked._replace(summary=fi.Note.of(ranked.summary, explanation))
-        verb = "has" if len(lacking) == 1 else "have"
-        failure = f"{quoted_list(lacking)} {verb} no finite {index_label(view, key)}"
-        first_failure = first_failure or failure
-    raise fi.Undefined(fi.Note.of(f"{failure}.", view.reasons.get(lacking[0], "")))
+            explanation = passed_over or _requested_note(view, key)
+            return ranked._replace(
+                summary=ranked.summary and fi.Note.of(ranked.summary, explanation)
+            )
+        passed_over = passed_over or _passed_over_note(view, key, lacking)
+    verb = "has" if len(lacking) == 1 else "have"
+    failure = f"{quoted_list(lacking)} {verb} no finite {index_label(view, key)}."
+    raise fi.Undefined(fi.Note.of(failure, view.reasons.get(lacking[0], "")))
 
 
-def _criterion_note(view: fi.View, key: str, failure: str) -> str:
-    """Say why the criterion is not log loss, if so. A `failure` ruled out the preferred one."""
-    if failure:
-        return fi.Note(
-            "other_criterion", f"The ranking is by {index_label(view, key)} because {failure}."
-        )
-    if key != CRITERIA[0]:
-        return fi.Note(
-            "other_criterion", f"The ranking is by {index_label(view, key)}, as requested."
-        )
-    return ""
+def _passed_over_note(view: fi.View, key: str, lacking: list[str]) -> str:
+    """Say why the preferred criterion is not used."""
+    label = index_label(view, key)
+    text = f"The {label} is not used, as it is not finite for {quoted_list(lacking)}."
+    return fi.Note("other_criterion", text)
+
+
+def _requested_note(view: fi.View, key: str) -> str:
+    """Say that the call chose the criterion, unless it is the default one."""
+    if key == CRITERIA[0]:
+        return ""
+    return fi.Note("other_criterion", f"The ranking is by {index_label(view, key)}, as requested.")
 
 
 def _rank_by(view: fi.View, key: str, values: dict[str, float]) -> _Ranking:

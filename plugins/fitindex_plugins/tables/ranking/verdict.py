@@ -161,6 +161,8 @@ def _beaten_text(standings: list[Standing]) -> str:
     closest = max(standings[1:], key=lambda rival: rival.p_value)
     if len(standings) == 2:
         return _with_p(closest, standings)
+    if closest.p_value < 0.001:  # Every model then shows the same p-value.
+        return f"every other model ({_p_text(closest, standings)})"
     return f"every other model ({_p_text(closest, standings)} against {quoted(closest.model)})"
 
 
