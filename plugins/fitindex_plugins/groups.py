@@ -5,7 +5,7 @@ GROUPS = {
     "likelihood": "Likelihood",
     "goodness_of_fit": "Goodness of fit",
     "pseudo_r2": "Explained variation",
-    "ranking": "Ranking",
+    "ranking": "Discrimination",
     "classification": "Classification",
     "scores": "Probability scores",
     "calibration": "Calibration",

@@ -1,5 +1,6 @@
 """A report as plain text in grids, ready for any format to lay out and escape."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice, product
@@ -136,6 +137,11 @@ class Grid:
                 if chunks[-1] and not fits(chunks[-1] + columns):
                     chunks.append([])
                 chunks[-1] += columns
+        if self.is_matrix and not self.tiers:  # A last part with one or two models looks lost.
+            size = math.ceil(sum(map(len, chunks)) / len(chunks))
+            starts = range(self.labels, len(self.header), max(size, 1))
+            even = [list(range(len(self.header))[start : start + size]) for start in starts]
+            chunks = even if even and all(map(fits, even)) else chunks
         return [self.only([*label_columns, *chunk]) for chunk in chunks]
 
     def only(self, columns: list[int]) -> "Grid":
@@ -225,6 +231,17 @@ class Document:
             else:
                 lines.append(f"{short}: {name}: {formula}")
         return lines
+
+    @property
+    def main_grids(self) -> list[Grid]:
+        """The tables that come before the checks: those up to the matrix, or else all of them."""
+        positions = [position for position, grid in enumerate(self.grids) if grid.is_matrix]
+        return self.grids[: positions[-1] + 1] if positions else self.grids
+
+    @property
+    def other_grids(self) -> list[Grid]:
+        """The tables that come after the checks."""
+        return self.grids[len(self.main_grids) :]
 
     def head(self) -> list[str]:
         """The lines above the tables."""

@@ -77,11 +77,15 @@ def _escape(text: str) -> str:
 def notebook(document: Document) -> str:
     """The printed report as a piece of HTML, which Jupyter shows."""
     parts = [_verdict(document), _lines(document.head())]
-    for grid in document.grids:
+
+    def section(grid: Grid) -> str:
         heading = f"<h2>{_escape(grid.title)}</h2>" if grid.title else ""
-        parts.append(heading + _tables(grid) + _notes(footnoted(document.notes_under(grid))))
+        return heading + _with_notes(document, grid)
+
     more = [document.more] if document.more else []
+    parts += map(section, document.main_grids)
     parts += [_lines(document.remarks()), _checks(document.checks), _notes(more)]
+    parts += map(section, document.other_grids)
     return "\n".join([f'<div class="fitindex"><style>{_STYLE}</style>', *parts, "</div>"])
 
 
@@ -96,7 +100,7 @@ def notebook(document: Document) -> str:
     symbols=True,
 )
 def page(document: Document) -> str:
-    """The answer and the first table, then the checks, the figures and the other tables."""
+    """The answer and the matrix, then the checks, the figures and the other tables."""
     sections = _sections(document)
     links = []
     bodies = []
@@ -130,11 +134,11 @@ def _models(document: Document) -> str:
 
 def _sections(document: Document) -> list[tuple[str, str]]:
     """Return the title and the HTML of each section of the page, in order."""
-    tables = []
-    for grid in document.grids:
-        notes = _notes(footnoted(document.notes_under(grid)))
-        tables.append((grid.title or "Indices of fit", _tables(grid) + notes))
-    sections = tables[:1]
+
+    def tables(grids: list[Grid]) -> list[tuple[str, str]]:
+        return [(grid.title or "Indices of fit", _with_notes(document, grid)) for grid in grids]
+
+    sections = tables(document.main_grids)
     if document.checks:
         sections.append(("Checks", _checks(document.checks)))
     if remarks := document.remarks():
@@ -142,11 +146,15 @@ def _sections(document: Document) -> list[tuple[str, str]]:
     if document.figures:
         figures = "\n".join(map(_figure, document.figures))
         sections.append(("Plots", f'<div class="plots">\n{figures}\n</div>'))
-    sections += tables[1:]
+    sections += tables(document.other_grids)
     if document.methods:
         paragraph, *references = document.methods
         sections.append(("Methods", _lines([paragraph]) + _notes(references)))
     return sections
+
+
+def _with_notes(document: Document, grid: Grid) -> str:
+    return _tables(grid) + _notes(footnoted(document.notes_under(grid)))
 
 
 def _figure(figure: Figure) -> str:

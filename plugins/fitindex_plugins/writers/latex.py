@@ -146,10 +146,15 @@ def latex(document: Document) -> str:
     """A fragment for \\input. It needs the booktabs package."""
     verdict = [document.summary] if document.summary else []
     parts = [_paragraph(verdict, ""), _paragraph(document.head(), "")]
-    for grid in document.grids:
-        parts += _tabulars(grid)
-        parts.append(_paragraph(footnoted(document.notes_under(grid)), r"\footnotesize "))
+
+    def add_tables(grids: Sequence[Grid]) -> None:
+        for grid in grids:
+            parts.extend(_tabulars(grid))
+            parts.append(_paragraph(footnoted(document.notes_under(grid)), r"\footnotesize "))
+
+    add_tables(document.main_grids)
     parts.append(_paragraph(document.general_notes(), r"\footnotesize "))
+    add_tables(document.other_grids)
     parts += [_paragraph([line], "") for line in document.methods]
     return "\n\n".join([_LATEX_HEAD, *filter(None, parts)])
 

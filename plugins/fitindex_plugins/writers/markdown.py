@@ -27,15 +27,19 @@ def alignments(grid: Grid) -> list[str]:
 def markdown(document: Document) -> str:
     """Pipe tables, for a manuscript."""
     parts = [_markdown(document.summary), _lines(document.head())]
-    for grid in document.grids:
-        if grid.title:
-            parts.append(f"### {_markdown(grid.title)}")
-        parts.append(_table(grid))
-        parts.append(_lines(footnoted(document.notes_under(grid))))
+    parts += [_section(document, grid) for grid in document.main_grids]
     parts += [_lines(document.remarks()), _lines(document.checks)]
+    parts += [_section(document, grid) for grid in document.other_grids]
     if document.methods:
         parts += ["### Methods", *map(_markdown, document.methods)]
     return "\n\n".join(part for part in parts if part)
+
+
+def _section(document: Document, grid: Grid) -> str:
+    """Set a grid under its title and above its notes."""
+    title = f"### {_markdown(grid.title)}" if grid.title else ""
+    notes = _lines(footnoted(document.notes_under(grid)))
+    return "\n\n".join(filter(None, [title, _table(grid), notes]))
 
 
 def _lines(lines: list[str]) -> str:

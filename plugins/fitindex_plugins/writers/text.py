@@ -37,12 +37,16 @@ def _report(document: Document, *, spaced: bool) -> str:
         _wrapped([document.summary], ""),
         _wrapped([*document.about, *_packed(document.models, ";  ")]),
     ]
-    for grid in document.grids:
+
+    def with_notes(grid: Grid) -> str:
         tables = matrix_tables(grid, spaced=spaced) if grid.is_matrix else _tables(grid)
         notes = _wrapped(_packed(footnoted(document.notes_under(grid)), " "))
-        parts.append("\n".join(filter(None, ["\n\n".join(tables), notes])))
+        return "\n".join(filter(None, ["\n\n".join(tables), notes]))
+
     closing = [_wrapped(document.remarks()), _checks(document.checks), _wrapped([document.more])]
+    parts += map(with_notes, document.main_grids)
     parts.append("\n".join(filter(None, closing)))
+    parts += map(with_notes, document.other_grids)
     parts += [_wrapped(document.methods[:1], ""), _wrapped(document.methods[1:])]
     return "\n\n".join(part for part in parts if part)
 

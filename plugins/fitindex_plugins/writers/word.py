@@ -57,12 +57,13 @@ def docx(document: Document) -> bytes:
             title = grid.title or "Indices of fit"
             writer.table(grid, f"Table {number}", title, document.notes_under(grid))
 
-    add_tables(numbered[:1])
+    n_main = len(document.main_grids)
+    add_tables(numbered[:n_main])
     writer.notes([*document.models, *document.remarks()])
     if document.checks:
         writer.word.add_heading("Checks", 2)
         writer.paragraphs(document.checks)
-    add_tables(numbered[1:])
+    add_tables(numbered[n_main:])
     for number, figure in enumerate(document.figures, 1):
         writer.figure(figure, f"Figure {number}")
     if document.methods:
