@@ -118,7 +118,7 @@ def test_the_limits_are_stated():
     [
         ("competing_formulas", "cross-validation"),
         ("several_libraries", "forest against logit"),
-        ("notebook_index", "Cost per subject, difference"),
+        ("notebook_index", "Cost per subject difference"),
     ],
 )
 def test_examples(script, expected, capsys):

@@ -79,6 +79,11 @@ def test_the_manual_has_every_code_and_no_other():
         for own in ast.walk(node.args[0])
         if isinstance(own, ast.Constant) and own.value
     }
+    used |= {
+        code
+        for path in (ROOT / "core").rglob("*.py")
+        for code in re.findall(r'phrase\(.*code="(\w+)"', path.read_text("utf-8"))
+    }
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "notes.md").read_text(), re.M)
     assert sorted(listed) == sorted(used)
 

@@ -48,7 +48,7 @@ def add_matrix(document: Document, printed: PrintedMatrix, *, abridged: bool) ->
         models = printed.standings.in_order(models)
     if printed.side_by_side or printed.overall is not None:
         shown_models = models[:MOST_MODELS] if abridged else models
-        grid = _Layout(document, printed, shown_models).grid()
+        grid = _MatrixLayout(document, printed, shown_models).grid()
         if len(shown_models) < len(models):
             which = "first" if printed.standings is None else "best"
             text = f"The matrix shows the {which} {MOST_MODELS} of {len(models):,} models."
@@ -67,7 +67,7 @@ def _results_in(matrix: Matrix | None, group: Hashable, model: str) -> dict[str,
     }
 
 
-class _Layout:
+class _MatrixLayout:
     """Builds the grid of some models, in the order given."""
 
     def __init__(self, document: Document, printed: PrintedMatrix, models: list[str]) -> None:
@@ -116,21 +116,20 @@ class _Layout:
         """Return the models on all the rows, and then on each subgroup."""
         style = self._style
         printed = self._printed
-        by = str(self._overview.by)
-        is_only_model = len(self._models) == 1
+
+        def headings(rows: str, model: str) -> tuple[str, str]:
+            return ("", rows) if len(self._models) == 1 else (rows, style.model(model))
+
         columns = []
         if printed.overall is not None:
             for model in self._models:
                 results = _results_in(printed.overall, None, model)
                 results |= _results_in(printed.training, None, model)
-                tier, name = ("", "All") if is_only_model else ("All", style.model(model))
+                tier, name = headings("All", model)
                 columns.append(_Column(tier, name, model, results, is_ranked=True))
         for group in self._overview.groups:
             for model in self._models:
-                if is_only_model:
-                    tier, name = style.term(by), style.level_of(by, group)
-                else:
-                    tier, name = style.subgroup(group), style.model(model)
+                tier, name = headings(style.subgroup(group), model)
                 columns.append(
                     _Column(tier, name, model, _results_in(printed.scored, group, model))
                 )

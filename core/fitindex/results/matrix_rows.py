@@ -152,7 +152,7 @@ def test_rows(value_row: Row, results: Results, df_above: Sequence[str]) -> list
     if len(distinct_df) == 1 and all_have_df:
         value_row = value_row._replace(label=f"{value_row.label} ({distinct_df.pop()} df)")
         df_row = Row("df", [])
-    elif distinct_df and distinct_p == {"<.001"} and p_label == "p":
+    elif all_have_df and distinct_p == {"<.001"}:
         df_row = df_row._replace(label="df (all p < .001)")
         p_row = Row("p", [])
     corrected = [(result.remedy or ABSENT).p_value for result in present]

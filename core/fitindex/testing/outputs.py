@@ -101,10 +101,11 @@ def check_warning(
     problems = list(_failures(tested, lambda result: result.verdict))
     data = simulated(2000)
     for model in ("p", "y ~ x"):
-        with_warning = tested.compare(model, data, exclude=[])
-        without_warning = tested.compare(model, data, exclude=[tested.key])
-        if with_warning.render() != without_warning.render():
-            problems.append(f"The plugin warns of a true model: {with_warning.verdict}")
+        checks = tested.compare(model, data, exclude=[]).checks
+        is_flagged = (checks["check"] == tested.key) & (checks["status"] == "flagged")
+        problems += [
+            f"The plugin warns of a true model: {why}" for why in checks["why"][is_flagged]
+        ]
     tested.report(problems)
     tested.report(wrong_support_of_warning(tested))
 

@@ -5,7 +5,7 @@ from fitindex_plugins.shared.checking import Outcomes, in_quotes
 
 
 @fi.report_warning(
-    label="Small sample",
+    label="Sample size",
     order=50,
     multiclass=True,
     prediction_only=["small_sample"],

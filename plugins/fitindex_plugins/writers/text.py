@@ -43,10 +43,11 @@ def _report(document: Document, *, spaced: bool) -> str:
         notes = _wrapped(_packed(footnoted(document.notes_under(grid)), " "))
         return "\n".join(filter(None, ["\n\n".join(tables), notes]))
 
-    closing = [_wrapped(document.remarks()), _checks(document.checks), _wrapped([document.more])]
     parts += map(with_notes, document.main_grids)
-    parts.append("\n".join(filter(None, closing)))
+    parts.append("\n".join(filter(None, [_wrapped(document.remarks()), _checks(document.checks)])))
     parts += map(with_notes, document.other_grids)
+    if document.more:
+        parts[-1] += "\n" + _wrapped([document.more])
     parts += [_wrapped(document.methods[:1], ""), _wrapped(document.methods[1:])]
     return "\n\n".join(part for part in parts if part)
 

@@ -134,10 +134,12 @@ def _table(grid: Grid, *, spaced: bool) -> str:
 
     lines = [printable(grid.title)] if grid.title else []
     if grid.tiers:
-        headings = [
-            printable(name).rjust(sum(widths[column] for column in group))
-            for name, group in grid.groups
-        ]
+        headings = []
+        for name, group in grid.groups:
+            last_heading = columns[group[-1]].heading[-1]
+            overhang = " " * (len(last_heading) - len(last_heading.rstrip()))
+            width = sum(widths[column] for column in group)
+            headings.append((printable(name) + overhang)[:width].rjust(width))
         lines.append("".join(headings).rstrip())
     n_heading_lines = max(len(column.heading) for column in columns)
     padded = [[""] * (n_heading_lines - len(column.heading)) + column.heading for column in columns]
