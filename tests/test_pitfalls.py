@@ -33,7 +33,7 @@ def test_d8_and_p4():
 )
 def test_event_is_inferred_and_printed(y, event):
     assert_values(one("y ~ x", d8(y=y)), D8_VALUES)
-    assert f"Event: y = {event}." in str(fi.compare("y ~ x", d8(y=y)))
+    assert f"Outcome: y = {event} (4 events in 8 rows)." in str(fi.compare("y ~ x", d8(y=y)))
 
 
 def test_other_codings_ask_for_the_event():
@@ -61,7 +61,7 @@ def test_class_columns_match_by_label():
 def test_missing_rows_are_dropped_for_every_model():
     data = pd.concat([d8(), pd.DataFrame({"x": np.nan, "y": [0, 1]})])
     result = fi.compare({"null": "y ~ 1", "x": "y ~ x"}, data)
-    assert "8 rows used, 2 dropped (x missing: 2)" in str(result)
+    assert "in 8 rows; 2 rows with missing x were dropped" in str(result)
     assert result["mcfadden", "x"].value == approx(0.1887, abs=5e-5)
     assert pair(result, "lr").value == approx(2.093, abs=5e-4)
 
@@ -116,7 +116,7 @@ def test_ranks_come_from_the_logits():
 def test_separation():
     data = d8(y=[1, 1, 0, 0, 0, 0, 0, 0])
     result = fi.compare("y ~ x", data, indices="all")
-    assert "Separation by 'x'" in str(result)
+    assert "separation by 'x'" in str(result)
     assert result["lr", "y ~ x"].value == approx(3.452, abs=5e-4)
     assert result["wald", "y ~ x"].status == "undefined"
     slope = result.coefficients.iloc[1]
@@ -125,7 +125,7 @@ def test_separation():
 
 def test_aliasing():
     result = fi.compare({"m": "y ~ x + z"}, d8(z=1 - d8()["x"]))
-    assert "left out: 'z'" in str(result)
+    assert "aliased (collinear) with earlier ones: 'z'" in str(result)
     assert (result["lr", "m"].df, result["aic", "m"].value) == approx((1, 12.997), abs=5e-4)
 
 

@@ -139,7 +139,8 @@ def test_a_threshold_and_classes_in_words(event, settings, in_pipeline):
     expected = metrics.f1_score(test["y"], model.predict(test[X]), pos_label=event)
     assert fi.scorer("f1", event=event)(model, test[X], test["y"]) == approx(expected)
     cutoff = 0.35 if event == model.classes_[1] else 0.65
-    assert f"The cutoff is {cutoff}." in flat(fi.compare(model, test, y="y", event=event))
+    result = fi.compare(model, test, y="y", event=event, indices="accuracy")
+    assert f"The cutoff is {cutoff}." in flat(result)
 
 
 @pytest.mark.parametrize("event", [0, 1])

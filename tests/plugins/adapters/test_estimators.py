@@ -42,8 +42,9 @@ def test_features_match_by_name(estimator):
     }
     for data in (TEST[["z", "g", "x", "y"]], pl.from_pandas(TEST)):
         assert_values(one(estimator, data, y="y"), expected, 1e-12)
-    assert "cannot be known" in flat(fi.compare(estimator, TEST, y="y"))
-    assert "cannot be known" not in flat(fi.compare(estimator, test=TEST, y="y"))
+    assumption = "assumed to have been trained on other data"
+    assert assumption in flat(fi.compare(estimator, TEST, y="y"))
+    assert assumption not in flat(fi.compare(estimator, test=TEST, y="y"))
     with pytest.raises(fi.FitIndexError, match="'z'"):
         fi.compare(estimator, TEST[["x", "y"]], y="y")
 

@@ -73,7 +73,7 @@ def forest(**settings):
 def test_steps_that_learn_from_the_outcome(model):
     columns = ["g"] if "TargetEncoder" in str(model) else X
     found = one(model.fit(TRAIN[columns], TRAIN["y"]), TRAIN, y="y")
-    assert all("learnt from the outcome" in found[key].note for key in ("lr", "aic", "wald"))
+    assert all("may have used the outcome" in found[key].note for key in ("lr", "aic", "wald"))
     assert_predicts(model, TEST, model.predict_proba(TEST[columns])[:, 1])
 
 
@@ -255,7 +255,8 @@ def test_an_estimator_is_recognised_on_its_own_rows_and_on_no_others(model):
 def test_an_estimator_beside_a_fit_to_the_same_rows():
     models = {"logit": "y ~ x", "m": forest().fit(TRAIN[X][:250], TRAIN["y"][:250])}
     result = fi.compare(models, TRAIN)
-    assert np.isnan(result["auc", "m"].p_value) and "Another model here was fitted" in flat(result)
+    assert np.isnan(result["auc", "m"].p_value)
+    assert "m: The model is compared with one that was fitted on these data" in flat(result)
     assert result.pairs["p_value"].isna().all()
     assert pair(fi.compare(models, TRAIN, test=TEST), "brier").p_value > 0
 

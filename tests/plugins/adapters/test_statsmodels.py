@@ -175,7 +175,7 @@ def test_new_rows():
             ),
             "penalised",
         ),
-        (lambda: smf.logit(FORMULA, ROWS).fit(maxiter=1, disp=0), "refit with a tighter"),
+        (lambda: smf.logit(FORMULA, ROWS).fit(maxiter=1, disp=0), "refit the model with a tighter"),
     ],
 )
 def test_only_maximum_likelihood_fits_get_likelihood_tests(fit, reason):
@@ -188,7 +188,7 @@ def test_only_maximum_likelihood_fits_get_likelihood_tests(fit, reason):
 def test_separation_is_seen():
     with warnings.catch_warnings(action="ignore"):
         fit = smf.glm("y ~ x", d8(y=[1, 1, 0, 0, 0, 0, 0, 0]), family=Binomial()).fit()
-    assert "Separation by 'x'" in str(fi.compare(fit))
+    assert "separation by 'x'" in str(fi.compare(fit))
 
 
 def test_many_classes():
@@ -275,7 +275,7 @@ def test_a_test_set_whose_categorical_lacks_a_level():
 
 def test_training_outcomes_are_not_lent_to_other_rows():
     fit, other = FITS["two columns"][0](), GROUPED.assign(x=-GROUPED["x"], y=0)
-    with pytest.raises(fi.FitIndexError, match="not those of model.*y="):
+    with pytest.raises(fi.FitIndexError, match="not the training data of model.*y="):
         fi.compare(fit, other)
     assert one(fit, other, y="y", trials="n")["brier"].value == pytest.approx(
         np.average(fit.predict(other) ** 2, weights=other["n"])

@@ -139,7 +139,7 @@ def test_an_empty_cell_separates():
     result = fi.compare({"m": fi.Formula("y ~ g", family="multinomial")}, data)
     saturated = 6 * np.log(1 / 3) + 3 * np.log(3 / 4) + np.log(1 / 4)
     assert result["deviance", "m"].value == pytest.approx(-2 * saturated)
-    assert "Separation by 'g'" in str(result) and "no 2 where g = b" in str(result)
+    assert "separation by 'g'" in str(result) and "no 2 where g = b" in str(result)
     assert list(result.coefficients["std_error"].isna()) == [False, False, False, True]
 
 

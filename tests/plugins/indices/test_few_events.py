@@ -96,7 +96,7 @@ def test_rileys_sample_size(n):
     needed = riley(4, (1 - 4 / gain) * (1 - np.exp(-gain / n)))
     size = fi.bundles({"m": formula}, data)["m"].sample_size
     assert (size.needed, size.subjects, size.enough) == (needed, n, n == 400)
-    warning = f"needs about {needed} subjects by Riley's criterion, and it has {n}"
+    warning = f"Riley's criterion asks for about {needed} subjects, and there are {n}"
     assert (warning in fi.compare(formula, data).verdict) == (n < needed)
 
 

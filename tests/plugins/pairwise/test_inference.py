@@ -122,7 +122,7 @@ def test_notes_on_thin_data():
         .query("not (g == 'a' and h == 'hi')")
     )
     text = flat(fi.compare("y ~ g * h", data))
-    assert "no rows where g = a and h = hi" in text and "so expect overfitting" in text
+    assert "no rows where g = a and h = hi" in text and "is likely to be overfitted" in text
 
 
 def test_stepwise_removes_a_term_that_others_replace():
@@ -149,7 +149,8 @@ def test_stepwise_blocks_share_their_rows(titanic):
     assert list(result.comparison.matrix.loc["n"]) == [1045, 1045]
     assert list(result.steps["block_df"]) == [3, 2]
     assert result.steps["model_chi2"][1] == pytest.approx(370.193653662)  # R
-    assert "optimistic" not in str(result)
+    searched = fi.stepwise("survived", ["age", "sex"], titanic)
+    assert "terms were selected" in flat(searched) and "terms were selected" not in flat(result)
 
 
 def test_stepwise_may_choose_nothing():

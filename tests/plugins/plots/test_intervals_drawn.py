@@ -79,7 +79,7 @@ def test_the_caption_names_a_model_without_intervals(kind):
 @pytest.mark.parametrize("kind", ["coefficients", "effect"])
 def test_the_caption_gives_the_caveat_of_a_fit(kind):
     caption = fi.compare({"plain": "y ~ x", "chosen": SELECTED}, DATA).figure(kind).get_label()
-    assert caption.count("ignore the search") == 1
+    assert caption.count("ignore the selection of terms") == 1
     assert "no intervals" not in caption and "validate" not in caption
 
 

@@ -59,7 +59,7 @@ def test_the_caption_says_why_an_index_is_not_pooled():
     result, _ = in_groups(6, cluster=DATA.index % 6)
     caption = result.figure("subgroups", index="sensitivity").get_label()
     reason = "Fewer than two centres have a standard error."
-    assert f'Sensitivity is not pooled for model "p". {reason}' in caption
+    assert f'Sensitivity (recall) is not pooled for model "p". {reason}' in caption
     assert "{" not in caption
 
 

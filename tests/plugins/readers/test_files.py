@@ -248,12 +248,10 @@ def test_the_event_may_be_a_label_or_a_code(tmp_path):
     pyreadstat.write_sav(data, tmp_path / "a.sav", variable_value_labels=labels)
     for missing in ("9", "Unknown"):
         found = fi.read(tmp_path / "a.sav", missing=missing)
-        assert (
-            fi.compare("p", found, y="a", event="Yes")
-            .about[0]
-            .startswith("Event: a = 0 (Yes). 4 rows")
-        )
-        assert fi.compare("p", found, y="b", event=2).about[0].startswith("Event: b = Dead. 3 rows")
+        by_label = fi.compare("p", found, y="a", event="Yes")
+        assert by_label.about[0] == "Outcome: a = 0 (Yes) (1 event in 4 test rows)."
+        by_code = fi.compare("p", found, y="b", event=2)
+        assert by_code.about[0].startswith("Outcome: b = Dead (2 events in 3 test rows;")
     with pytest.raises(fi.FitIndexError, match="codes 'Yes' as 0"):
         fi.compare("p", found, y="a")
 

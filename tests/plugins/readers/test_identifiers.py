@@ -52,7 +52,7 @@ def test_every_call_keeps_clusters_apart(call, save):
     file = save(DATA.assign(site=[f"1.{at % 20 + 1}" for at in range(120)]))
     models = ("y", ["x"]) if call is fi.stepwise else ("y ~ x",)
     text = str(call(*models, file, cluster="site", indices="brier"))
-    assert "20 clusters" in text and "one number, but different names" in text
+    assert "20 clusters" in text and "same number, but are treated as different identifiers" in text
 
 
 @pytest.mark.slow

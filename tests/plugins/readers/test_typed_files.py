@@ -43,7 +43,8 @@ def test_every_file_of_a_folder_in_the_widest_type(command, tmp_path, either_way
     whole = pd.concat(parts)
     ran = command("compare", "parts", "p", "--y", "y", "--weights", "w", "--format", "json")
     brier = np.average((whole["p"] - whole["y"]) ** 2, weights=whole["w"])
-    assert "900 rows used" in ran.out and repr(float(brier))[:14] in ran.out
+    rows = "900 test rows" if either_way == "memory" else "900 rows used"
+    assert rows in ran.out and repr(float(brier))[:14] in ran.out
     assert set(fi.read(folder.parent)["year"]) == {2025}
 
 
@@ -365,7 +366,7 @@ def test_spss_weight_by_is_never_ignored(command, tmp_path):
     ran = command("compare", "a.sav", "y ~ x")
     assert ran.code == 2 and "weighted by 'count'" in ran.err
     assert cell("n", "y ~ x", fi.read(path), weights="count").value == 200
-    assert "4 rows used" in command("compare", "a.sav", "y ~ x", "--unweighted").out
+    assert "(2 events in 4 rows)" in command("compare", "a.sav", "y ~ x", "--unweighted").out
 
 
 def test_weight_by_in_a_portable_file(tmp_path):

@@ -401,4 +401,4 @@ def test_the_outcome_goes_by_its_label_and_columns_may_be_listed_with_commas():
     labels = {"survived": "Rescue", "survived[1]": "Saved"}
     assert result.plot("effect", labels=labels).get_ylabel() == "Probability of Rescue = Saved"
     said = " ".join(result.render(show="methods", labels=labels).split())
-    assert "The outcome was Rescue" in said and "rcs is a restricted cubic spline" in said
+    assert "the probability that Rescue = " in said and "a restricted cubic spline of age" in said

@@ -124,7 +124,7 @@ def test_it_prints_side_by_side_and_the_same_after_saving(tmp_path):
     result.save(tmp_path / "a.json", show="regression")
     rows = cells(result)
     assert rows == cells(fi.load(tmp_path / "a.json"))
-    assert rows[""][:3] == ["one: B (SE)", "one: OR [95% interval]", "one: p"]
+    assert rows[""][:3] == ["one: B (SE)", "one: OR [95% CI]", "one: p"]
     assert rows["black"][::3] == ["", "Ref.", "Ref."] and "White" in rows and "Constant" in rows
     assert "(a)" in rows["smoke"][6] and "(a)" not in rows["smoke"][3]
     ratios = " ".join(cell for name in ("age", "lwt", "White") for cell in rows[name][1::3])

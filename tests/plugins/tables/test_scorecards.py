@@ -1,5 +1,7 @@
 """The scorecard tables, each against pandas, SciPy or scikit-learn, and the gate."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -147,7 +149,7 @@ def test_one_command_makes_the_pack(judged):
     ran = judged("--show", parts, "-o", "pack.html", "--require", "gini.lower>=0.2")
     wrote, rows, passed = ran.err.splitlines()
     assert (ran.code, wrote, passed) == (0, "Wrote pack.html", "Passed: gini.lower>=0.2")
-    assert "rows used, 0 dropped" in rows
+    assert re.fullmatch(r"Outcome: y = 1 \([\d,]+ events in [\d,]+ rows\)\.", rows)  # None dropped.
     with open("pack.html") as file:
         page = file.read()
     assert page.count("<table>") == 5 and page.count("<img") == 2 and ">BB<" in page
@@ -159,12 +161,16 @@ def test_the_gate_says_what_failed(judged):
     assert ran.code == 1 and ran.out.startswith("group,index")
     failures = [line for line in ran.err.splitlines() if line.startswith("Failed")]
     assert len(failures) == 2  # Neither the other model nor the training rows are judged.
-    assert failures[1] == f"Failed: points:c>=0.99. For 'points' in later, it is {area:.4g}."
+    assert (
+        failures[1]
+        == f'Failed: points:c>=0.99. For model "points" in later, the value is {area:.4g}.'
+    )
     ran = judged("--require", "log_loss<1", "--require", "ks.lower>0", "--require", "drift.psi<.05")
     assert ran.code == 1
-    assert "log_loss<1. For 'points' in holdout, it is undefined. Needs probabilities" in ran.err
-    assert "log_loss<1. For 'p'" not in ran.err and "Add --bootstrap" in ran.err
-    assert "drift.psi<.05. For 'points' in later, it is 0." in ran.err
+    undefined = 'log_loss<1. For model "points" in holdout, the value is undefined.'
+    assert f"{undefined} The measure needs probabilities" in ran.err
+    assert 'log_loss<1. For model "p"' not in ran.err and "Use --bootstrap" in ran.err
+    assert 'drift.psi<.05. For model "points" in later, the value is 0.' in ran.err
 
 
 @pytest.mark.parametrize(

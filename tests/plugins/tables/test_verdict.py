@@ -24,8 +24,13 @@ def noise(n, columns, seed=0):
     )
 
 
-def starred(result, label):
-    return any("*" in line for line in str(result).splitlines() if line.strip().startswith(label))
+def in_bold(result):
+    """The label and the model of each cell that the matrix marks as best."""
+    lines = [line for line in result.render("markdown").splitlines() if line.startswith("|")]
+    heads, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [
+        (row[0], heads[at]) for row in rows for at, cell in enumerate(row) if at and "**" in cell
+    ]
 
 
 def test_new_data_is_judged_by_log_loss():
@@ -40,7 +45,7 @@ def test_new_data_is_judged_by_log_loss():
     np.testing.assert_allclose(table["gap"], (losses - losses.min())[table.index], atol=1e-12)
     assert (
         flat(result).startswith(result.verdict)
-        and '"rough" and "flat" are clearly worse' in result.verdict
+        and '"rough" and "flat" are significantly worse' in result.verdict
     )
 
 
@@ -94,16 +99,16 @@ def test_an_index_that_decides_nothing_is_not_added():
 
 
 @pytest.mark.parametrize(
-    "added",
+    ("added", "index"),
     [
-        P.round(),
-        P.where(P > 0.2, 0),
-        fi.Predictions(P, scale="score"),
-        fi.Predictions(DATA["z"], scale="score"),
+        (P.round(), "brier"),
+        (P.where(P > 0.2, 0), "brier"),
+        (fi.Predictions(P, scale="score"), "auc"),
+        (fi.Predictions(DATA["z"], scale="score"), "auc"),
     ],
     ids=["zeros and ones", "some zeros", "good points", "poor points"],
 )
-def test_adding_a_model_never_reverses_two_others(added):
+def test_a_model_without_a_log_loss_changes_the_criterion_for_all_and_says_so(added, index):
     """The bold model wins by Brier score and AUC, and the timid one by log loss."""
     y = DATA["y"]
     models = {"bold": P.where(P > 0.2, P * 1e-9), "timid": expit(0.6 * DATA["x"] - 0.3)}
@@ -111,60 +116,94 @@ def test_adding_a_model_never_reverses_two_others(added):
     assert metrics.brier_score_loss(y, bold) < metrics.brier_score_loss(y, timid)
     assert metrics.roc_auc_score(y, bold) > metrics.roc_auc_score(y, timid)
     assert metrics.log_loss(y, bold) > metrics.log_loss(y, timid)
-    for own in (models, models | {"added": added}, {"added": added} | models):
+    assert fi.compare(models, y=y).best == ["timid"]
+    for own in (models | {"added": added}, {"added": added} | models):
         result = fi.compare(own, y=y)
-        order = list(result.table("ranking")["model"])
-        assert set(order) == set(own) and order.index("timid") < order.index("bold")
-        assert "bold" not in result.best
+        table = result.table("ranking")
+        order = list(table["model"])
+        assert set(order) == set(own) and order.index("bold") < order.index("timid")
+        assert set(table["index"]) == {index}
+        assert 'The log loss is not used, as it is not finite for "added".' in flat(result)
 
 
 def p_text(p):
-    return "p<.001" if p < 0.001 else f"p={p:.3f}".replace("0.", ".")
+    return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".")
+
+
+def likelihood_ratio_p(data, smaller, larger):
+    small, large = (smf.logit(formula, data).fit(disp=0) for formula in (smaller, larger))
+    return stats.chi2.sf(2 * (large.llf - small.llf), large.df_model - small.df_model)
 
 
 @pytest.mark.parametrize(
-    ("n", "term", "wording", "predicts"),
+    ("n", "term", "wording", "code"),
     [
-        (1500, "z", 'It fits better than "small" ({})', True),
-        (250, "z", 'It fits better than "small" ({})', False),
-        (1500, "g", "Adding g did not improve the fit ({})", False),
+        (1500, "z", 'fits significantly better than "small"', "fits_better"),
+        (250, "z", 'fits significantly better than "small"', "fits_better"),
+        (1500, "g", 'Adding g in "large" does not significantly improve the fit', "within_chance"),
     ],
 )
-def test_the_verdict_on_nested_fits_quotes_its_test(n, term, wording, predicts):
+def test_the_verdict_on_nested_fits_quotes_its_test(n, term, wording, code):
     data, models = simulated(n), {"small": "y ~ x", "large": f"y ~ x + {term}"}
-    small, large = (smf.logit(formula, data).fit(disp=0) for formula in models.values())
-    gains = large.model.loglikeobs(large.params) - small.model.loglikeobs(small.params)
-    chi2, df = 2 * gains.sum(), large.df_model - small.df_model
-    z = (gains.sum() - df) / gains.std(ddof=1) / n**0.5
-    verdict = fi.compare(models, data).verdict
-    test = f"likelihood ratio chi2 {chi2:.2f}, df {df:g}, {p_text(stats.chi2.sf(chi2, df))}"
-    assert wording.format(test) in verdict and (z > 1.96) == predicts
-    assert (f"should also predict better (AIC-corrected Vuong z {z:.2f}" in verdict) == predicts
-    unproven = "fits_better" in verdict.codes
-    assert unproven == ("fits better" in wording and not predicts) and "best" not in verdict.codes
+    p = likelihood_ratio_p(data, *models.values())
+    result = fi.compare(models, data)
+    assert f"{wording} ({p_text(p)})" in result.verdict
+    assert result.table("ranking")["p_value"][1] == pytest.approx(p, rel=1e-6, abs=0)
+    assert {"fits_better", "within_chance", "best"} & set(result.verdict.codes) == {code}
+
+
+def test_a_model_that_extends_the_leader_has_an_adjusted_p():
+    data, models = simulated(250), {"null": "y ~ 1", "small": "y ~ x", "large": "y ~ x + z"}
+    result = fi.compare(models, data, best_by="bic")
+    adjusted = 3 * likelihood_ratio_p(data, models["small"], models["large"])
+    table = result.table("ranking").set_index("model")
+    assert adjusted < 1 and table["p_value"]["large"] == pytest.approx(adjusted)
+    assert result.best == ["small", "large"]
+
+
+def test_a_model_that_fits_significantly_better_than_the_leader_stays_among_the_best():
+    data, models = simulated(250), {"small": "y ~ x", "large": "y ~ x + z"}
+    p = likelihood_ratio_p(data, *models.values())
+    result = fi.compare(models, data, best_by="bic")
+    assert p < 0.05 and result.best == ["small", "large"]
+    assert f'"large" fits significantly better ({p_text(p)})' in result.verdict
 
 
 def test_the_verdict_on_other_fits_quotes_vuongs_test():
-    result = fi.compare({"x": "y ~ x", "z": "y ~ z"}, DATA)
-    z = abs(pair(result, "vuong").value)
-    assert f'fits better than "z" (AIC-corrected Vuong z {z:.2f}, p<.001)' in result.verdict
+    models = {"x": "y ~ x", "z": "y ~ z"}
+    first, second = (smf.logit(formula, DATA).fit(disp=0) for formula in models.values())
+    gains = first.model.loglikeobs(first.params) - second.model.loglikeobs(second.params)
+    p = 2 * stats.norm.sf(gains.mean() / stats.sem(gains))
+    result = fi.compare(models, DATA)
+    assert f'fits significantly better than "z" ({p_text(p)})' in result.verdict
+    assert result.table("ranking")["p_value"][1] == pytest.approx(p, rel=1e-4)
 
 
 @pytest.mark.parametrize(
-    ("other", "wording"), [(DATA["rough"], "is more than chance"), (P**1.01, "could be chance")]
+    ("other", "wording"),
+    [
+        (DATA["rough"], 'and is significantly better than "other"'),
+        (P**1.01, 'but is not significantly better than "true"'),
+    ],
 )
 def test_the_verdict_on_new_data_quotes_its_test(other, wording):
     losses = (-stats.bernoulli.logpmf(DATA["y"], p) for p in (P, other))
     p = stats.ttest_rel(*losses).pvalue
-    verdict = fi.compare({"true": P, "other": other}, y=DATA["y"]).verdict
-    assert f"{wording} ({p_text(p)} by the paired t test)" in verdict
-    assert "the lowest log loss on new data" in verdict
+    result = fi.compare({"true": P, "other": other}, y=DATA["y"])
+    assert f"the lower log loss on test data, {wording} ({p_text(p)})" in result.verdict
+    assert "compared using the paired t test" in flat(result.render(show="methods"))
 
 
 def test_a_clear_lead_is_said_to_be_over_every_model():
     models = {"true": P, "rough": DATA["rough"], "even": P * 0 + 0.5}
     verdict = fi.compare(models, y=DATA["y"]).verdict
-    assert 'each of the others is more than chance (it is least sure over "rough": p' in verdict
+    assert "significantly better than every other model (adjusted p < .001)" in verdict
+    fewer = DATA[:400].assign(even=0.5)
+    losses = (-stats.bernoulli.logpmf(fewer["y"], fewer[name]) for name in ("p", "rough"))
+    z = stats.norm.isf(stats.ttest_rel(*losses).pvalue / 2)
+    p = stats.studentized_range.sf(z * 2**0.5, 3, np.inf)
+    verdict = fi.compare(["p", "rough", "even"], fewer, y="y").verdict
+    assert f'every other model (adjusted {p_text(p)} against "rough")' in verdict
 
 
 def test_training_rows_go_by_aic_and_a_valid_test():
@@ -173,16 +212,14 @@ def test_training_rows_go_by_aic_and_a_valid_test():
         {"padded": "y ~ .", "short": "y ~ x", "true": "y ~ x + z", "z": "y ~ z"}, data
     )
     assert result.best == ["true", "padded"]
-    assert starred(result, "AIC") and not any(
-        starred(result, row) for row in ("McFadden", "AUC", "Dev")
-    )
+    assert in_bold(result) == [("AIC (lower is better)", "true")]
 
 
 def test_no_winner_without_grounds(titanic):
     data = noise(200, 4)
     forest = RandomForestClassifier(10, random_state=0).fit(data.drop(columns="y"), data["y"])
     result = fi.compare({"logit": "y ~ v0", "forest": forest}, data)
-    assert result.best == [] and not starred(result, "AUC")
+    assert result.best == [] and not in_bold(result)
     assert result.verdict.codes == ("no_best", "training_rows")
     each = fi.compare(["survived ~ sex", "survived ~ age"], titanic, rows="each")
     assert each.best == [] and "different_rows" in each.verdict.codes
@@ -190,7 +227,7 @@ def test_no_winner_without_grounds(titanic):
         f: smf.logit(f, data).fit(disp=0).predict() for f in ("y ~ v0", "y ~ v0 + v1 + v2 + v3")
     }
     columns = fi.compare(fitted, y=data["y"])
-    assert columns.best == [] and not starred(columns, "AUC")
+    assert columns.best == [] and not in_bold(columns)
 
 
 def test_the_event_rate_is_a_fair_baseline():
@@ -201,14 +238,14 @@ def test_a_model_that_ranks_the_wrong_way_is_never_best():
     models = {"card": fi.Predictions(-P, scale="score"), "rough": DATA["rough"]}
     result = fi.compare(models, y=DATA["y"], indices=["ks", "auc"], best_by="ks")
     assert result.best == ["rough"] and '"card" is ruled out' in result.verdict
-    assert f"{result['ks', 'card'].value:.3f}*" not in str(result)
+    assert "card" not in [model for _, model in in_bold(result)]
 
 
 @pytest.mark.parametrize(
     ("model", "rows", "code", "way"),
     [
-        (P / 2, 1500, "miscalibrated_level", "low"),
-        (expit(2.5 * np.log(P / (1 - P))), 1500, "miscalibrated_slope", "extreme"),
+        (P / 2, 1500, "miscalibrated_level", "underestimates risk"),
+        (expit(2.5 * np.log(P / (1 - P))), 1500, "miscalibrated_slope", "too extreme"),
         (P[:30], 30, "few_events", ""),
         ("y ~ x + sure", 1500, "separation", ""),
     ],
@@ -216,11 +253,11 @@ def test_a_model_that_ranks_the_wrong_way_is_never_best():
 def test_what_speaks_against_a_model(model, rows, code, way):
     data = DATA[:rows].assign(sure=DATA["y"] * DATA["z"] > 1)
     verdict = fi.compare({"m": model}, data, y="y").verdict
-    assert code in verdict.codes and (not way or f"too {way}" in verdict)
+    assert code in verdict.codes and way in verdict
 
 
 def test_a_true_model_gets_no_warning_and_a_plugin_can_add_one():
-    assert fi.compare({"m": P}, y=DATA["y"]).verdict == '"m" is the only model.'
+    assert fi.compare({"m": P}, y=DATA["y"]).verdict.codes == ("only_model",)
     mine = fi.report_warning(key="mine")(lambda view: dict.fromkeys(view.models, "It is old."))
     broken = fi.report_warning(key="broken")(lambda view: 1 / 0)
     result = fi.compare({"m": P}, y=DATA["y"], plugins=[mine, broken])
@@ -276,7 +313,7 @@ def test_splitters_against_scikit_learn():
     held = cross_val_predict(unpenalised(), x, y, cv=KFold(4), method="predict_proba")[:, 1]
     result = fi.validate({"m": "y ~ x + z"}, DATA, cv=KFold(4))
     assert result["brier", "m"].value == pytest.approx(metrics.brier_score_loss(y, held))
-    with pytest.raises(fi.FitIndexError, match="also fits on"):
+    with pytest.raises(fi.FitIndexError, match="both the training and the test data"):
         fi.validate("y ~ x", DATA, cv=[(np.arange(900), np.arange(800, 1500))])
 
 
@@ -299,7 +336,7 @@ def test_a_resample_that_one_model_fails_is_left_out_for_all():
     fussy = Fussy(**unpenalised().get_params())
     result = fi.validate({"a": "y ~ x", "b": fussy}, DATA[["x", "y"]], repeats=1, seed=1, workers=1)
     np.testing.assert_allclose(result.matrix["a"], result.matrix["b"], atol=1e-6)
-    assert "1 of 10 resamples were left out, for all models" in flat(result)
+    assert "1 of 10 resamples failed, and were left out for all models" in flat(result)
 
 
 def test_a_caution_names_the_leader_when_another_model_is_ruled_out():
@@ -307,7 +344,9 @@ def test_a_caution_names_the_leader_when_another_model_is_ruled_out():
     data = fi.titanic().dropna(subset="fare")
     data["backwards"] = data["pclass"] / 4
     verdict = fi.compare(models, data, y="survived", test=data.iloc[::2]).verdict
-    assert '"backwards" is ruled out' in verdict and 'Treat "fare" with caution' in verdict
+    assert (
+        '"backwards" is ruled out' in verdict and 'In model "fare", the effect of fare' in verdict
+    )
 
 
 def test_values_in_folds_are_not_headed_as_differences():

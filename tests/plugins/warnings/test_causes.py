@@ -44,7 +44,7 @@ def test_the_odds_ratios_are_those_of_the_two_fits():
         np.exp(smf.logit(MODEL, d).fit(disp=0).params["x"]) for d in (data, data.drop("typo"))
     ]
     assert said(MODEL, data)[0].endswith(
-        "Its odds ratio for x depends on row typo "
+        'In model "m", the odds ratio for x depends on row typo '
         f"(case {data.index.get_loc('typo') + 1}, if the first is 1): without that row it goes "
         "from "
         f"{ratios[0]:.2f} to {ratios[1]:.2f} and becomes significant. Check the row for an error."
@@ -90,7 +90,7 @@ def test_counts_of_each_outcome_are_not_taken_for_influential_rows():
 @pytest.mark.parametrize(
     ("data", "code", "name"),
     [
-        (sample(more=lambda d: 0.3 * d.z**2), "not_linear", "(p<.001). Try rcs(z, 4)"),
+        (sample(more=lambda d: 0.3 * d.z**2), "not_linear", "(p < .001). Try rcs(z, 4)"),
         (sample(more=lambda d: 0.5 * d.x * d.z), "missing_interaction", "x:z"),
         (sample(8000, lambda d: d.x + d.z, noise="gumbel"), "wrong_link", "logit"),
         (sample(90_000, lambda d: 0.3 * d.z**2 - 4), "not_linear", "rcs(z, 4)"),
@@ -132,7 +132,7 @@ def test_nothing_is_tested_where_tests_do_not_hold():
 @pytest.mark.parametrize("call", [{}, {"indices": "n"}, {"cluster": "site", "indices": "n"}])
 def test_the_term_with_non_proportional_odds_is_named(call):
     text, codes = said(ORDINAL, ordered(sample(), gap=0.6), **call)
-    assert "for x (p<.001)." in text and codes == {"non_proportional"}
+    assert "for x (p < .001)." in text and codes == {"non_proportional"}
 
 
 @pytest.mark.slow

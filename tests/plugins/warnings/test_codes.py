@@ -35,7 +35,7 @@ def said(data, model="y ~ x + k", **call):
     [
         (AGE, [99] * 40, "k is 99 for 40 subjects"),
         (AGE, [999], "k is 999 for 1 subject,"),
-        (AGE, [-1] * 5 + [998, 999], '--missing "k=-1,k=998,k=999"'),
+        (AGE, [-1] * 5 + [998, 999], 'missing="k=-1,k=998,k=999"'),
         (SCORE, [9] * 20, "k is 9 for 20"),
         (SCORE > 2, [8, 9, 9], "k is 8 or 9 for 3"),
         (COUNT, [-9] * 5, "k is -9 for 5"),
@@ -45,6 +45,12 @@ def said(data, model="y ~ x + k", **call):
 def test_a_missing_code_is_named_even_if_no_test_fails(k, codes, words):
     text, found = said(sample(k, codes=codes))
     assert found[0] == "missing_code" and words in text
+
+
+def test_the_command_gives_the_flag_that_reads_the_codes_as_missing(command):
+    sample(AGE, codes=[-1] * 5 + [998, 999]).to_csv("a.csv", index=False)
+    printed = " ".join(command("compare", "a.csv", "y ~ x + k").out.split())
+    assert '--missing "k=-1,k=998,k=999"' in printed and "fi.read" not in printed
 
 
 @pytest.mark.parametrize(

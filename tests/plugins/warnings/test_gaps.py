@@ -42,11 +42,12 @@ def test_probabilities_are_not_taken_for_logits():
         fi.compare({"m": fi.Predictions(p, scale="logit")}, y=np.arange(50) % 3)
 
 
-def test_a_ranking_by_two_indices_says_which():
+def test_a_ranking_says_why_it_is_not_by_log_loss():
     certain = DATA.p.mask(DATA.index == DATA.y.idxmax(), 0)
     models = {"certain": certain, "flat": DATA.p * 0 + 0.5, "worse": DATA.p * 0 + 0.9}
     said = flat(fi.compare(models, y=DATA.y).render(show="ranking"))
-    assert "Judged by" in said and 'are against "flat", and not against the best' in said
+    assert '"certain" has the lowest Brier score' in said
+    assert 'The log loss is not used, as it is not finite for "certain".' in said
 
 
 def test_a_rule_does_not_change_the_verdict(command):
@@ -54,4 +55,4 @@ def test_a_rule_does_not_change_the_verdict(command):
     words = ["compare", "a.csv", "p", "rough", "--y", "y", "--indices", "auc"]
     plain, gated = command(*words), command(*words, "--require", "log_loss<5")
     assert plain.out.split("\n\n")[0] == gated.out.split("\n\n")[0]
-    assert "1,000 rows used" in command(*words, "--require", "auc>0", "-o", "a.txt").err
+    assert "in 1,000 test rows" in command(*words, "--require", "auc>0", "-o", "a.txt").err

@@ -20,8 +20,8 @@ def verdict(seed, shift):
 
 @pytest.mark.slow
 def test_unequal_sampling_weights_do_not_pass_for_uneven_calibration():
-    assert not any("carry over" in verdict(seed, 0) for seed in range(8))
+    assert not any("uneven_folds" in verdict(seed, 0).codes for seed in range(8))
 
 
 def test_centres_that_differ_are_still_found_with_sampling_weights():
-    assert "carry over" in verdict(0, 2)
+    assert "uneven_folds" in verdict(0, 2).codes
