@@ -1,5 +1,7 @@
 """Intervals and tests that hold only roughly are given, and a report prints each caveat once."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ import fitindex as fi
 
 APPARENT = "do not allow for overfitting"
 IMPUTED = "were imputed once"
-SELECTED = "ignore the search"
+SELECTED = "ignore the selection of terms"
 FEW_CLUSTERS = "so few clusters"
 RILEY = "Riley's criterion"
 
@@ -76,7 +78,7 @@ def test_a_model_that_may_memorise_has_no_interval_on_its_training_rows(study, d
     model = fi.Calibrated("y ~ a + b", method="isotonic")
     auc = fi.compare({"m": model}, study, indices="auc", **design)["auc", "m"]
     assert np.isnan(auc.lower)
-    assert "memorise" in auc.note
+    assert "No interval" in auc.note and "a flexible model" in auc.note
     assert not auc.caveat
 
 
@@ -161,10 +163,8 @@ def test_the_caveat_on_clusters_ends_at_nine_degrees_of_freedom(study, n_cluster
 def test_a_subgroup_with_few_clusters_is_marked_and_the_others_are_not(study):
     data = study.assign(unit=study.index % 30, region=np.where(study.index % 30 < 4, "few", "many"))
     text = fi.compare("p", data, y="y", cluster="unit", by="region", indices="auc").render()
-    few, many = (line for line in text.splitlines() if line.startswith("  AUC"))
-    assert "(a)" in few
-    assert "(a)" not in many
-    assert f"(a) There are {FEW_CLUSTERS}" in text
+    assert re.search(r"All .*few .*many\n-+\nAUC +[\d.]+ +[\d.]+ \(a\) +[\d.]+\n", text)
+    assert f"(a) With {FEW_CLUSTERS}" in text
 
 
 def test_a_subgroup_that_is_one_cluster_has_no_interval(study):
@@ -186,12 +186,14 @@ def test_each_caveat_is_printed_once_and_survives_saving(study, show, tmp_path):
     text = printed(result, show)
     for caveat in (IMPUTED, SELECTED, FEW_CLUSTERS):
         assert text.count(caveat) == 1
-    assert text.count(APPARENT) == (show == "matrix")
+    # Beside the matrix, the line on the data stands in for the caveat on apparent values.
+    assert text.count("Training data: performance is optimistic") == 1 and APPARENT not in text
     assert "imputed: Missing predictors were imputed once" in text
-    assert "search: Terms were selected" in text
+    assert "search: Training-data intervals and p-values ignore" in text
 
     result.save(tmp_path / "result.json", show=show)
     assert printed(fi.load(tmp_path / "result.json"), show) == text
+    assert printed(result, "intervals").count(APPARENT) == 1
 
 
 def test_new_rows_have_no_caveat_from_how_the_model_was_built(study):
@@ -250,5 +252,6 @@ def test_a_table_of_odds_ratios_still_warns_of_a_rare_outcome(study):
     result = fi.compare("y ~ a + b + e", study[:45])
     text = printed(result, "odds_ratios")
     assert "small_sample" in codes(result)
-    assert f"with caution. There are only {study['y'][:45].sum()} events" in text
-    assert "overfitting" not in text
+    assert text.startswith("Caution:")
+    assert f"only {study['y'][:45].sum()} events, so every estimate is imprecise" in text
+    assert "overfit" not in text

@@ -17,7 +17,7 @@ def mean_risk(bundle):
 def test_an_option_is_stated():
     ask = {"indices": "ece", "options": {"ece": {"bins": 7}}}
     for result in (fi.compare("p", DATA, y="y", **ask), fi.validate("y ~ x", DATA, **ask)):
-        assert "We used ECE with bins=7." in flat(result) and "bins=7" in result.methods
+        assert "calibration error with bins=7." in flat(result) and "bins=7" in result.methods
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ def test_the_kit_checks_the_index_that_a_test_declares():
             pair.sum(lambda y, p, reference_p: (y - reference_p) ** 2 - (y - p) ** 2) / pair.model.n
         )
 
-    with pytest.raises(AssertionError, match="is not the model's brier less"):
+    with pytest.raises(AssertionError, match="is not the model's brier minus"):
         testing.check_pairwise_test(gain)
 
 
@@ -49,7 +49,7 @@ def test_each_refuses_a_tuple():
 
 def test_validation_prints_the_difference_in_a_named_index():
     result = fi.validate(["y ~ x", "y ~ x + z"], DATA, indices=["tjur"], repeats=1, seed=1)
-    assert "Tjur R2, difference" in flat(result)
+    assert "Tjur R2 difference" in flat(result.render(show="pairs"))
 
 
 @pytest.mark.parametrize("missing", [["AGE=9", "word=b"], {"age": 9, "word": ["b"]}])
@@ -71,4 +71,4 @@ def test_a_missing_code_of_a_labelled_column():
 
 def test_thresholds_that_miss_a_model_are_pointed_out():
     result = fi.compare("p", DATA, y="y", options={"cutoffs": {"thresholds": {"typo": [0.3]}}})
-    assert "do not name this model" in flat(result.render(show="cutoffs"))
+    assert "No thresholds were given for this model" in flat(result.render(show="cutoffs"))

@@ -307,5 +307,5 @@ def test_a_test_of_a_factor_does_not_depend_on_its_reference_level():
 def test_imputations_numbered_from_0_are_refused():
     data = simulated(100)
     stack = pd.concat([data.assign(x=data["x"] + at / 9, i=at) for at in range(3)])
-    with pytest.raises(fi.InputError, match="Number them from 1"):
+    with pytest.raises(fi.InputError, match="Number the imputations from 1"):
         fi.compare("y ~ x", stack, imputation="i")

@@ -138,7 +138,8 @@ def test_the_difference_in_a_named_index_is_printed():
     expected = stats.ttest_rel((events["b"] >= 0) * 1, (events["a"] >= 0) * 1)
     row = result.pairs.set_index("test").loc["sensitivity"]
     assert np.log(row["p_value"]) == pytest.approx(np.log(expected.pvalue), rel=0.1)
-    assert "Sensitivity, difference" in str(result) and "Smirnov, difference" in str(result)
+    pairs = result.render(show="pairs")
+    assert "Sensitivity (recall) difference" in pairs and "Smirnov statistic difference" in pairs
 
 
 @pytest.mark.slow

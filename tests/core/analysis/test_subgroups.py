@@ -36,8 +36,11 @@ def codes(result):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (lambda p: p / 1.5, "Where g is b, its risks are too low"),
-        (lambda p: expit(2.5 * logit(p) + 0.4), "Where g is b, its risks are too extreme"),
+        (lambda p: p / 1.5, 'Where g is b, model "p" underestimates risk'),
+        (
+            lambda p: expit(2.5 * logit(p) + 0.4),
+            'Where g is b, model "p" gives risks that are too extreme',
+        ),
     ],
 )
 def test_a_miscalibrated_subgroup_is_named(fault, words, design):
@@ -50,7 +53,10 @@ def test_a_miscalibrated_subgroup_is_named(fault, words, design):
 def test_a_subgroup_that_points_rank_badly_is_named():
     data = simulated(3000)
     points = fi.Predictions(data.x.where(data.g != "c", data.x.to_numpy()[::-1]), scale="score")
-    assert "Where g is c, it ranks" in fi.compare(points, data, y="y", by="g").verdict
+    assert (
+        'Where g is c, model "x" discriminates worse'
+        in fi.compare(points, data, y="y", by="g").verdict
+    )
 
 
 def test_a_formula_that_lacks_the_subgroup_is_caught_on_its_training_rows():
@@ -74,8 +80,8 @@ def test_a_model_that_wins_in_most_subgroups_stays_among_the_best():
     assert fi.compare(models, data, y="y").best == ["a"]
     result = fi.compare(models, data, y="y", by="site")
     assert result.best == ["a", "b"]
-    assert '"b" is better in 7 of 8 subgroups' in result.verdict
-    assert "clearly worse" not in result.verdict
+    assert '"b" leads in 7 of 8 subgroups' in result.verdict
+    assert "significantly worse" not in result.verdict
 
 
 @pytest.mark.slow
@@ -83,8 +89,10 @@ def test_many_subgroups_print_counts_and_intervals_and_keep_every_index(tmp_path
     data = simulated(1200).assign(site=np.arange(1200) % 12)
     result, first = fi.compare("p", data, y="y", by="site"), data[data.site == 0]
     auc = metrics.roc_auc_score(first.y, first.p)
-    assert f"0 100 ({first.y.sum()} events) {auc:.3f} [" in flat(result)
-    assert "Nagelkerke" not in str(result)
+    subgroups, cell = flat(result).split("Subgroups")[1], result["auc", "p", 0]
+    interval = f"{cell.lower:.2f}-{cell.upper:.2f}".replace("0.", ".")
+    assert f" 0 100 {first.y.sum()} {auc:.3f} {interval} " in subgroups
+    assert "Nagelkerke" not in subgroups
     assert result["brier", "p", 0].value == approx(metrics.brier_score_loss(first.y, first.p))
     result.save(tmp_path / "r.json")
     assert str(fi.load(tmp_path / "r.json")) == str(result)
@@ -139,9 +147,9 @@ def test_a_formula_is_refitted_in_the_given_folds(held_out, command):
     assert_allclose(*matrix.loc[["auc", "brier", "oe_ratio"]].T.to_numpy(), rtol=1e-6)
     held_out.to_csv("a.csv", index=False)
     ran = command("compare", "a.csv", "small", "large", "--y", "y", "--fold", "fold", "--by", "g")
-    assert ran.out.strip() == str(
-        fi.compare(["small", "large"], held_out, y="y", fold="fold", by="g")
-    )
+    result = fi.compare(["small", "large"], held_out, y="y", fold="fold", by="g")
+    # The last line says how to get more, in flags or in Python.
+    assert ran.out.splitlines()[:-1] == str(result).splitlines()[:-1]
 
 
 def test_reversed_out_of_fold_predictions_are_ruled_out(held_out):
@@ -152,10 +160,10 @@ def test_reversed_out_of_fold_predictions_are_ruled_out(held_out):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"test": simulated(50)}, "fold does not go with test"),
-        ({"imputation": "g"}, "fold does not go with imputation"),
-        ({"rows": "each"}, "fold does not go with rows"),
-        ({"tests": ["delong"]}, "fold does not go with tests"),
+        ({"test": simulated(50)}, "fold= cannot be combined with test="),
+        ({"imputation": "g"}, "fold= cannot be combined with imputation="),
+        ({"rows": "each"}, "fold= cannot be combined with rows="),
+        ({"tests": ["delong"]}, "fold= cannot be combined with tests="),
         ({"cluster": np.arange(900) // 10}, "A cluster has rows in several folds"),
         ({"fold": np.zeros(900)}, "fold takes from 2"),
         ({"fold": np.where(np.arange(900) < 2, np.nan, 1)}, "fold is missing in 2 rows"),

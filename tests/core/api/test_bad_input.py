@@ -41,7 +41,7 @@ P = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
         ("y ~ x", "data.csv", {}, "Cannot read data.csv"),
         ("y ~ x", d8().head(0), {}, "no rows"),
         ([0.5], None, {"y": []}, "no rows"),
-        ("y ~ x", d8(x=np.nan), {}, "No rows are left.*x missing: 8"),
+        ("y ~ x", d8(x=np.nan), {}, "No rows are left: 8 rows with missing x"),
         ("y ~ x", d8(y=1), {}, "no row has y = 0"),
         ("y ~ x", d8(y=[0, 1, 2, 0] * 2), {}, "3 values: 0, 1, 2"),
         ("y ~ x", d8(), {"event": "dead"}, "'dead' is not among"),

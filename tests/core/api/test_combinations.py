@@ -20,7 +20,7 @@ def stack(data, name="imp", copies=3):
 )
 def test_a_splitter_may_not_cut_through_clusters(cv):
     data = simulated(200).assign(patient=np.arange(200) % 50)
-    with pytest.raises(fi.InputError, match="rows of a cluster that it also fits on"):
+    with pytest.raises(fi.InputError, match="splits a cluster between training and test data"):
         fi.validate("y ~ x", data, cluster="patient", cv=cv)
 
 
@@ -64,7 +64,7 @@ def test_a_stack_is_refused_on_dask():
 
 def test_rows_that_repeat_are_no_stack_without_a_numbering(command):
     pd.concat([simulated(100)] * 3).to_csv("a.csv", index=False)
-    assert "300 rows used" in command("compare", "a.csv", "y ~ x").out
+    assert "events in 300 rows)" in command("compare", "a.csv", "y ~ x").out
 
 
 def test_selecting_by_an_imputed_column_is_the_same_as_blanking_it():

@@ -123,8 +123,8 @@ GAPPED = DATA.assign(p=DATA.p.mask(DATA.g == "b"))
     [
         (compared, "new vs old:ks.lower>-9", "bootstrap"),
         (lambda: fi.compare(FITS, DATA), "new vs old:auc.lower>-9", "nested"),
-        (lambda: fi.compare(FITS, DATA), "new vs old:tjur.lower>-9", "training rows"),
-        (lambda: fi.compare(FITS, DATA), "new vs old:aic.upper<9", "no estimate"),
+        (lambda: fi.compare(FITS, DATA), "new vs old:tjur.lower>-9", "On training data"),
+        (lambda: fi.compare(FITS, DATA), "new vs old:aic.upper<9", "not an estimate"),
         (compared, "new vs old:aic<9", "maximum-likelihood fit"),
         (lambda: fi.compare(MODELS, GAPPED, y="y", by="g"), "old vs new:auc>-9", "no usable rows"),
         (lambda: fi.compare(MODELS, GAPPED, y="y", rows="each"), "old vs new:auc>-9", "different"),
@@ -148,7 +148,9 @@ def test_a_saved_result_has_only_what_was_stored(tmp_path):
     for rule in ("new vs old:oe_ratio.lower>-9", "new:ks>0", "new vs old:ks>-9"):
         assert "not in the saved result" in result.failures(rule)[0].message
     apart = saved(fi.compare(MODELS, GAPPED, y="y", rows="each"))
-    assert "different rows" in apart.failures("new vs old:auc>-9")[0].message
+    assert (
+        "does not show that the rows are the same" in apart.failures("new vs old:auc>-9")[0].message
+    )
 
 
 def test_names_are_data():

@@ -23,13 +23,16 @@ def test_training_rows_are_ranked_by_the_criterion_that_is_named():
     assert leaders == {"aic": "large", "bic": "small"}
     for key, leader in leaders.items():
         result = fi.compare(models, data, best_by=key)
-        assert result.best[0] == leader and f"lowest {key.upper()}" in result.verdict
+        assert result.best[0] == leader and f"lower {key.upper()}" in result.verdict
         assert result.table("ranking").value[0] == approx(getattr(fits[leader], key))
 
 
 @pytest.mark.parametrize(
     ("models", "best_by", "words"),
-    [(["y ~ x", "y ~ z"], "auc", "needs new data"), (["p", "rough"], "bic", "training rows")],
+    [
+        (["y ~ x", "y ~ z"], "auc", "needs test data"),
+        (["p", "rough"], "bic", "their training data"),
+    ],
 )
 def test_a_criterion_that_cannot_judge_these_rows_is_refused(models, best_by, words):
     with pytest.raises(fi.InputError, match=f"best_by='{best_by}'.*{words}"):
@@ -43,11 +46,11 @@ def test_a_criterion_that_cannot_judge_these_rows_is_refused(models, best_by, wo
         ({"indices": ["auc", "delong"]}, "'delong' cannot be validated"),
         ({"options": {"hosmer_lemeshow": {"groups": 5}}}, "'hosmer_lemeshow' cannot be validated"),
         ({"best_by": "bic"}, "'bic' cannot be validated"),
-        ({"replicates": 200}, "replicates .* does not go"),
-        ({"method": "optimism", "folds": 10}, "folds .* does not go"),
-        ({"method": "optimism", "repeats": 2}, "repeats .* does not go"),
-        ({"cv": 5, "folds": 3}, "folds .* does not go"),
-        ({"cv": KFold(3), "repeats": 2}, "repeats .* does not go"),
+        ({"replicates": 200}, "replicates= does not go"),
+        ({"method": "optimism", "folds": 10}, "folds= does not go"),
+        ({"method": "optimism", "repeats": 2}, "repeats= does not go"),
+        ({"cv": 5, "folds": 3}, "folds= does not go"),
+        ({"cv": KFold(3), "repeats": 2}, "repeats= does not go"),
     ],
 )
 def test_validation_drops_no_request(arguments, words):

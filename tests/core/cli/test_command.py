@@ -88,7 +88,8 @@ def test_results_go_to_standard_output_and_all_else_to_standard_error(command):
         stdin=(DATA / "pima.csv").read_bytes(),
     )
     assert_same(table(ran), fi.compare(["a", "b"], load("pima.csv"), y="outcome").pairs)
-    assert ran.err.startswith("Event: outcome = 1. 332 rows used")
+    events = load("pima.csv")["outcome"].sum()
+    assert ran.err.startswith(f"Outcome: outcome = 1 ({events} events in 332 test rows)")
 
 
 @pytest.mark.slow
@@ -127,7 +128,9 @@ def test_resampling_and_stepwise(command, titanic):
     later = fi.compare(BASE, titanic, exclude="stukel").bootstrap(30, seed=4, cluster="fare")
     assert_same(table(ran), later)
     ran = command("validate", "titanic.csv", BASE, "--folds", 3, "--repeats", 1, "--seed", 4)
-    assert ran.out.strip() == str(fi.validate(BASE, titanic, folds=3, repeats=1, seed=4))
+    validated = fi.validate(BASE, titanic, folds=3, repeats=1, seed=4)
+    # The last line says how to get more, in flags or in Python.
+    assert ran.out.splitlines()[:-1] == str(validated).splitlines()[:-1]
     ran = command(
         "stepwise",
         "titanic.csv",
@@ -214,7 +217,7 @@ def test_missing_codes_apply_to_a_folder_too(command, tmp_path):
     data = simulated(100)
     data.assign(x=[-99, -98, *data["x"][2:]]).to_parquet(tmp_path / "scores", partition_cols=["g"])
     ran = command("compare", "scores", "x", "--y", "y", "--scale", "score", "--missing", "-99,-98")
-    assert "98 rows used, 2 dropped" in ran.out
+    assert "in 98 test rows; 2 rows with missing x were dropped" in flat(ran.out)
 
 
 def test_the_test_set_may_be_another_sheet(command, tmp_path):
@@ -224,7 +227,7 @@ def test_the_test_set_may_be_another_sheet(command, tmp_path):
     ran = command(
         "compare", "a.xlsx", "y ~ x", "--sheet", "old", "--test", "a.xlsx", "--test-sheet", "new"
     )
-    assert "Test set: 40 rows" in ran.out and "Training set: 90 rows" in ran.out
+    assert "in 40 test rows" in ran.out and "fitted on 90 training rows" in ran.out
 
 
 def test_class_probabilities_are_columns_joined_by_commas(command):
@@ -261,7 +264,7 @@ def test_a_terminal_gets_no_escape_codes(command, monkeypatch):
 
 def test_a_splitter_by_name(command):
     ran = command("validate", "train.csv", "y ~ x", "--cv", "TimeSeriesSplit", "--folds", 3)
-    assert "with TimeSeriesSplit" in ran.out and "Held out" in ran.out
+    assert "Cross-validation (CV): TimeSeriesSplit" in ran.out and "Training CV" in flat(ran.out)
 
 
 def test_variables_are_listed(command):

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pandas as pd
 import pytest
@@ -15,9 +16,11 @@ def values(ran):
 
 def test_it_names_a_winner_and_ends_in_few_notes(command):
     printed = command("demo").out
-    assert printed.startswith('"interaction" has the lowest AIC')
-    assert "fits better than each of the others" in flat(printed)
-    assert len(printed.strip().split("\n\n")[-1].splitlines()) <= 4
+    assert printed.startswith('Best fit: "interaction" has the lowest AIC')
+    assert "fits significantly better than every other model" in flat(printed)
+    ending = printed.strip().split("\n\n")[-1]
+    notes = re.sub(r"(?m)^(Checked:|Not checked:|For more,).*(\n  .*)*\n?", "", ending)
+    assert len(notes.splitlines()) <= 4
 
 
 def test_its_models_share_their_rows(command, titanic):

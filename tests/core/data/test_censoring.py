@@ -86,15 +86,18 @@ def test_a_named_cox_model_against_score():
     expected = [[0.65173795, 0.69354172], [0.23241563, 0.22130739]]
     assert result.matrix.to_numpy() == approx(np.array(expected), abs=2e-4)
     assert pair(result, "delong").std_error == approx(0.018679895, rel=0.01)
-    assert "weights come from a Cox model on age and nodes" in flat(result)
+    assert "Censoring weights: a Cox model on age and nodes" in flat(result)
     assert "Cox model on age and nodes" in result.methods and "Cox DR (1972)" in result.methods
 
 
 def test_the_score_test_against_coxph():
     result = fi.compare("status ~ age + nodes", load("gbsg.csv"), time="days", horizon=1500.5)
     p_text = f"{stats.chi2.sf(3.91229322, 2):.3f}".lstrip("0")
-    assert f"no dependence of censoring on age and nodes (p = {p_text})" in result.methods
-    assert "weights come from the Kaplan-Meier estimate" in flat(result)
+    assert (
+        f"not significantly associated with age or nodes (Cox score test, p = {p_text})"
+        in result.methods
+    )
+    assert "Censoring weights: the Kaplan-Meier estimator." in flat(result)
 
 
 @pytest.mark.slow
@@ -124,7 +127,7 @@ def test_a_fit_has_weights_within_groups(option):
     design = sm.add_constant(data.x)
     expected = sm.GLM(by_horizon(data), design, sm.families.Binomial(), var_weights=weights).fit()
     assert result.coefficients.estimate.to_numpy() == approx(expected.params.to_numpy())
-    assert "Kaplan-Meier estimate, within each" in flat(result)
+    assert "Kaplan-Meier estimator within each" in flat(result)
 
 
 def test_a_training_set_has_weights_within_the_subgroups():
@@ -170,7 +173,7 @@ def test_groups_that_cannot_have_weights_of_their_own(case):
 def test_a_centre_with_complete_follow_up_is_not_taken_for_a_group_of_cases():
     data = centres(rate=1e-9)
     result = fi.compare("status ~ x", data, time="t", horizon=1, by="centre", indices="n")
-    assert "within each centre" in flat(result)
+    assert "within each subgroup of centre" in flat(result)
 
 
 @pytest.mark.slow
@@ -213,9 +216,8 @@ def test_a_cox_model_that_fails_says_so():
     data = cohort(4000, rate=1e-9, longest=years_to_close).assign(entry=-years_to_close)
     models = {"p": "p", "fit": "status ~ x + entry"}
     result = fi.compare(models, data, indices="oe_ratio", **BY_ONE)
-    assert "but the Cox model of censoring" in flat(
-        result
-    ) and "from the Kaplan-Meier estimate" in flat(result)
+    assert "but the Cox model of censoring" in flat(result)
+    assert "Censoring weights: the Kaplan-Meier estimator." in flat(result)
     assert result["oe_ratio", "p"].value == approx(1, abs=0.08)
     with pytest.raises(fi.InputError, match="The Cox model of censoring on 'entry'"):
         fi.compare("p", data, censoring="entry", **BY_ONE)
@@ -225,7 +227,7 @@ def test_predictions_that_memorised_the_status_are_no_covariate():
     data = cohort(500)
     forest = ExtraTreesClassifier(10, random_state=0).fit(data[["x"]], by_horizon(data))
     result = fi.compare({"forest": forest}, data, indices="auc", **BY_ONE)
-    assert "from the Kaplan-Meier estimate" in flat(result)
+    assert "Censoring weights: the Kaplan-Meier estimator." in flat(result)
 
 
 def test_imputations_share_one_choice():
@@ -262,7 +264,9 @@ def test_the_share_flagged_counts_everyone():
 def test_rows_that_lack_a_named_column_are_dropped():
     data = cohort(200)
     data.loc[:4, "x"] = np.nan
-    assert "5 dropped (x missing: 5)" in flat(fi.compare("p", data, censoring="x", **BY_ONE))
+    assert "5 rows with missing x were dropped" in flat(
+        fi.compare("p", data, censoring="x", **BY_ONE)
+    )
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,8 @@ def test_against_r(gbsg, status, values, errors, risk):
     assert result["oe_ratio", "a"].value == approx(risk[0] / gbsg.a.mean())
     ratio = fi.compare({"m": np.full(686, 0.5)}, gbsg, y=status, **AT)["oe_ratio", "m"]
     assert ratio.std_error / 2 == approx(risk[1], rel=1e-3)
-    assert "206 were censored (30%)" in flat(result) and "the Kaplan-Meier estimate" in flat(result)
+    assert "Censored before the horizon: 206 subjects (30%)" in flat(result)
+    assert "Censoring weights: the Kaplan-Meier estimator." in flat(result)
     assert "is not valid with censored" in result["hosmer_lemeshow", "a"].note
 
 
@@ -236,7 +237,7 @@ def test_a_search_and_a_bootstrap_use_the_weights(gbsg):
 def test_the_methods_say_what_was_done(gbsg):
     said = fi.compare("two ~ a", gbsg, **AT).methods
     competing = ((gbsg.two == 2) & (gbsg.days <= 1500)).sum()
-    assert f"A competing event came first for {competing} subjects" in said
+    assert f"Subjects with a competing event (n = {competing})" in said
     assert "weighted maximum likelihood" in said
     with pytest.raises(fi.InputError, match="in the same units"):
         fi.compare("status ~ a", gbsg, time="days", horizon=5)

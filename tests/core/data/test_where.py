@@ -155,8 +155,8 @@ def test_it_equals_filtering_on_independent_rows():
         )
     said = flat(fi.compare(models, data, where="g != 'c'"))
     lost = kept.z.isna().sum()
-    assert f"{len(kept)} of 600 rows selected: {len(kept) - lost} rows used, {lost} dropped" in said
-    assert f"(z missing: {lost})" in said
+    assert f"Selected: {len(kept)} of 600 rows" in said
+    assert f"in {len(kept) - lost} rows; {lost} rows with missing z were dropped" in said
     both = (
         fi.validate(models[0], data, where="g != 'c'", seed=1),
         fi.validate(models[0], kept, seed=1),
@@ -211,4 +211,4 @@ def test_rows_are_named(command):
     ran = command(
         "compare", "a.csv", "y ~ x", "--where", "patient != 'P5'", "--show", "diagnostics"
     )
-    assert "149 of 150 rows selected" in ran.out and "row 0 is the first case" in flat(ran.out)
+    assert "Selected: 149 of 150 rows" in ran.out and "row 0 is the first case" in flat(ran.out)

@@ -38,9 +38,8 @@ def test_a_cutoff_for_each_model():
     events, p = DATA[DATA["y"] == 1], smf.logit("y ~ x", DATA).fit(disp=0).predict
     called = [events["points"] <= 590, events["p"] >= 0.2, events["p"] >= 0.5, p(events) >= 0.1]
     assert list(result.matrix.loc["sensitivity"]) == pytest.approx([c.mean() for c in called])
-    assert "590 points (an event at that many or fewer) for 'card'; 0.2 for 'a'; 0.5" in flat(
-        result
-    )
+    stated = '590 points (an event at that many or fewer) for "card"; 0.2 for "a"; 0.5'
+    assert stated in flat(result)
     table = result.bootstrap(100, seed=1, workers=1).to_frame()
     for row in table[table["index"] == "sensitivity"].itertuples():
         assert row.lower <= row.value <= row.upper < row.lower + 0.2

@@ -95,7 +95,7 @@ def test_numbered_classes_need_not_all_occur():
     result = fi.compare({"m": fi.Predictions(z, scale="logit")}, y=y)
     want = -special.log_softmax(z, axis=1)[np.arange(500), y].mean()
     assert result["log_loss", "m"].value == approx(want)
-    assert "2,000 classes: 0, 1, 2, ..., 1999" in result.about[0]
+    assert "0, 1, 2, ..., 1999 (2,000 classes" in result.about[0]
     assert "error" not in set(result.to_frame().status)
 
 

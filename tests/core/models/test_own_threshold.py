@@ -100,7 +100,8 @@ def test_a_plain_probability_on_the_cutoff_is_an_event():
     result = fi.compare({"knn": model, "plain": "p"}, test=TEST.assign(p=p), **call)
     assert result.matrix.loc["accuracy"].tolist() == approx([strict, inclusive])
     assert abs(result.pairs["value"].item()) == approx(abs(strict - inclusive))
-    assert "The cutoff is 0.5. For 'knn', a probability equal to the cutoff" in flat(result)
+    stated = 'The cutoff is 0.5. A probability equal to the cutoff is a non-event for "knn".'
+    assert stated in flat(result)
     assert json.loads(result.render("json"))["settings"]["cutoff"] == {"knn": 0.5, "plain": 0.5}
     given = fi.compare({"knn": model}, test=TEST, cutoff=0.5, **call)
     assert given["accuracy", "knn"].value == approx(inclusive)

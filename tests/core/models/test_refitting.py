@@ -113,13 +113,14 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 @pytest.mark.slow
 def test_copies_of_a_row_stay_on_one_side_of_an_inner_split():
+    Spy.met.clear()
     search = GridSearchCV(Spy(), {}, cv=KFold(3, shuffle=True, random_state=0))
     redrawn = REDRAWN | {"replicates": 10}
     fi.validate(make_pipeline(StandardScaler(), search), DATA, weights="w", **redrawn)
     fi.validate(search, DATA, **redrawn)
     # The first two searches are of the whole table, where each of a row's copies is a subject.
     assert len(Spy.met) > 60 and not any(Spy.met[6:])
-    with pytest.raises(fi.InputError, match="would meet copies"):
+    with pytest.raises(fi.InputError, match="copies of them would leak"):
         fi.validate(CalibratedClassifierCV(search), DATA, **redrawn)
 
 
@@ -132,7 +133,7 @@ def test_clusters_reach_an_inner_splitter_that_asks_for_groups(method):
     assert Spy.met and not any(Spy.met)
     with pytest.raises(fi.InputError, match="GroupKFold needs groups"):
         fi.validate(search, data, **given)
-    with pytest.raises(fi.InputError, match="cannot reach its GridSearchCV"):
+    with pytest.raises(fi.InputError, match="cannot be passed to the model's GridSearchCV"):
         fi.validate(CalibratedClassifierCV(search), data, cluster="site", **given)
 
 

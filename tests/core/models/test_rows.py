@@ -25,7 +25,7 @@ def gappy(whole):
 def test_rows_that_lack_either_models_offset_are_dropped(gappy):
     models = {name: fi.Formula("y ~ 0", offset=name) for name in "ab"}
     result, complete = fi.compare(models, gappy), gappy.dropna()
-    assert "350 rows used, 50 dropped (offset missing: 50)" in str(result)
+    assert "in 350 test rows; 50 rows with missing offset were dropped" in str(result)
     for name in models:
         assert result["auc", name].value == pytest.approx(roc_auc_score(complete.y, complete[name]))
 
@@ -39,7 +39,7 @@ def test_a_model_may_have_the_name_of_a_column_that_another_lacks(gappy):
 
 def test_a_predictor_may_be_called_offset(gappy):
     result = fi.compare(fi.Formula("y ~ offset", offset="b"), gappy.rename(columns={"a": "offset"}))
-    assert "350 rows used" in str(result)
+    assert "events in 350 rows;" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -64,3 +64,7 @@ def test_a_design_is_not_ignored_for_a_model_that_brings_its_rows(whole, argumen
     model, some = smf.logit("y ~ x", whole).fit(disp=0), whole.assign(g=whole.index // 10)[:300]
     with pytest.raises(fi.InputError, match=f"{argument}= cannot apply"):
         fi.compare({"m": model}, some, rows="each", **{argument: "g"})
+
+
+def test_a_model_with_only_an_offset_is_checked_without_an_error(gappy):
+    assert "failed" not in str(fi.compare(fi.Formula("y ~ 0", offset="a"), gappy, on_error="raise"))

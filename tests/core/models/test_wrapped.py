@@ -132,7 +132,7 @@ def test_an_estimator_is_known_to_have_seen_the_rows_that_it_learns_on():
     result = fi.compare(models, DATA, y="y", test=TEST, cutoff=YOUDEN, indices=["log_loss"])
     want = sm.Logit(DATA.y, sm.add_constant(DATA.x)).fit(disp=0).predict(sm.add_constant(TEST.x))
     assert_allclose(result["log_loss", "m"].value, metrics.log_loss(TEST.y, want))
-    assert "new data" in result.verdict
+    assert "on test data" in result.verdict
     assert "optimistic" in str(result) or "not trained" in str(result)
     folds = fi.validate(models, DATA, y="y", folds=3, repeats=1, seed=1, workers=1)
     assert "own training data" in " ".join(str(folds).split())
@@ -142,7 +142,7 @@ def test_imputations_and_saved_results_state_no_one_cutoff(tmp_path):
     stack = pd.concat([DATA.assign(imp=1), DATA.assign(imp=2, p=DATA.q)], ignore_index=True)
     model, more = fi.Calibrated("p"), {"cutoff": YOUDEN, "indices": ["accuracy"]}
     result = fi.compare({"m": model}, stack, y="y", imputation="imp", **more)
-    assert "learnt again in each imputation" in " ".join(str(result).split())
+    assert "cutoff is re-estimated in each imputation" in " ".join(str(result).split())
     result.save(tmp_path / "result.json")
     assert str(fi.load(tmp_path / "result.json")) == str(result)
 

@@ -92,7 +92,7 @@ def test_a_search_is_a_model_with_its_family_and_classes(family):
 
 
 def test_several_classes_need_a_family():
-    with pytest.raises(fi.InputError, match="--family"):
+    with pytest.raises(fi.InputError, match='family="multinomial" or family="ordinal"'):
         search()
 
 

@@ -88,7 +88,8 @@ def test_a_search_is_validated_and_the_command_takes_it(data, command):
     found = fi.validate({"m": model}, data, method="optimism", replicates=10, seed=1)
     assert 0.75 < found["auc", "m"].value < fi.compare({"m": model}, data)["auc", "m"].value
     data.to_csv("a.csv", index=False)
-    assert "400 rows used" in command("compare", "a.csv", "y ~ x + kind", "--impute", "median").out
+    ran = command("compare", "a.csv", "y ~ x + kind", "--impute", "median")
+    assert "events in 400 rows)" in ran.out
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_each_fold_learns_its_own_factor():
         risks[test] = 1 / (1 + np.exp(-b[0] - BIRTHS[COLUMNS].iloc[test] @ b[1:]))
     result = fi.validate({"m": SHRUNKEN}, BIRTHS, cv=splitter, indices=["log_loss"], workers=1)
     assert result["log_loss", "m"].value == pytest.approx(log_loss(BIRTHS.low, risks))
-    assert "afresh in each resample" in result.methods
+    assert "factor was re-estimated in each resample" in result.methods
 
 
 @pytest.mark.slow
@@ -95,7 +95,7 @@ def test_each_imputation_has_its_own_factor():
     factors, coefficients = zip(*map(by_hand, each), strict=True)
     result = fitted(data=pd.concat(each), imputation="i")
     assert_allclose(result.coefficients.estimate, np.mean(coefficients, axis=0), rtol=1e-6)
-    assert f'mean shrinkage factor of "m" was {np.mean(factors):.3f}' in result.methods
+    assert f'mean shrinkage factor of model "m" was {np.mean(factors):.3f}' in result.methods
 
 
 def test_slopes_that_gain_nothing_become_zero():

@@ -144,7 +144,7 @@ def test_every_estimate_gets_an_interval(arguments):
         "status == 'ok' and `index` in @estimates", local_dict={"estimates": estimates}
     )
     # One heavily weighted subject at its target makes sensitivity_at jump, as a tie does.
-    jumps = (table["index"] == "sensitivity_at") & table["note"].str.contains("the value jumps")
+    jumps = (table["index"] == "sensitivity_at") & table["note"].str.contains("sensitivity jumps")
     withheld = (table["index"] == "emax") | (jumps & ("sampling_weights" in arguments))
     assert len(table) > 60 and table["lower"].isna().equals(withheld)
 
@@ -227,7 +227,9 @@ def test_subgroups():
         )
         assert "needs_fit" in result["aic", "fit", group].codes
         assert np.isnan(result["hosmer_lemeshow", "fit", group].p_value)
-    assert set(result.pairs["group"]) == {"a", "b", "c", "(missing)"} and "g = b" in str(result)
+    assert set(result.pairs["group"]) == {"a", "b", "c", "(missing)"}
+    in_b = data[data["g"] == "b"]
+    assert f" b fit {len(in_b)} {in_b['y'].sum()} " in " ".join(str(result).split())
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Needs POSIX signals.")

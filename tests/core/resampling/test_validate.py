@@ -1,4 +1,8 @@
+import re
+
+import docx
 import numpy as np
+import openpyxl
 import pytest
 import statsmodels.formula.api as smf
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -22,7 +26,8 @@ def test_optimism_against_rms(titanic):
     assert list(table["apparent"]) == pytest.approx([0.650, 0.163, 1], abs=5e-4)
     # Three standard errors of the difference between two such runs, and the rounding.
     assert (abs(table["corrected"] - [0.642, 0.165, 0.982]) < [0.003, 0.0012, 0.007]).all()
-    assert "(0.650 - 0.00" in str(result)
+    assert f"Somers' D (Gini) 0.650 {table['corrected']['somers_d']:.3f}" in flat(result)
+    assert "(0.650 - 0.00" in result.render(show="intervals")
 
 
 def test_grouped_folds_against_scikit_learn():
@@ -174,6 +179,18 @@ def test_grouped_weighted_and_many_class_data():
         assert 0 < table["corrected"]["brier"] - table["apparent"]["brier"] < 0.02
 
 
+def bold_text(path):
+    if path.suffix == ".docx":
+        rows = [row for table in docx.Document(path).tables for row in table.rows]
+        paragraphs = [part for row in rows for cell in row.cells for part in cell.paragraphs]
+        return [run.text for part in paragraphs for run in part.runs if run.bold]
+    if path.suffix == ".xlsx":
+        cells = [cell for row in openpyxl.load_workbook(path)["report"] for cell in row]
+        return [cell.value for cell in cells if cell.font.bold]
+    bold = {".md": r"\*\*(.*?)\*\*", ".tex": r"\\textbf\{(.*?)\}", ".html": "<b>(.*?)</b>"}
+    return re.findall(bold[path.suffix], path.read_text(encoding="utf-8"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["cv", "optimism"])
 @pytest.mark.parametrize("ending", ["md", "tex", "xlsx", "docx", "html"])
@@ -181,7 +198,7 @@ def test_every_format_marks_the_best_value(method, ending, tmp_path):
     effort = {"repeats": 1} if method == "cv" else {"replicates": 5}
     result = fi.validate(["y ~ 1", "y ~ x"], DATA, method=method, indices="auc", seed=1, **effort)
     result.save(path := tmp_path / f"report.{ending}", show="matrix")
-    assert path.stat().st_size and f"{result['auc', 'y ~ x'].value:.3f}*" in result.render("text")
+    assert f"{result['auc', 'y ~ x'].value:.3f}" in bold_text(path)
 
 
 def test_a_corrected_value_stays_in_its_range():
