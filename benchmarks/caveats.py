@@ -36,12 +36,13 @@ def pair(result, test):
     return result.pairs.set_index("test").loc[test]
 
 
-def note_codes(result):
-    return fi.Note.of(result.verdict, *result.notes).codes
+def flagged_codes(result):
+    flagged = result.checks.query("status == 'flagged'")
+    return " ".join(flagged["code"]).split()
 
 
 def is_warned_of_form(result):
-    return float(not WARNINGS_OF_FORM.isdisjoint(note_codes(result)))
+    return float(not WARNINGS_OF_FORM.isdisjoint(flagged_codes(result)))
 
 
 def false_alarms(result):
@@ -73,7 +74,7 @@ def apparent_auc(rng, subjects, events, shifts):
     return {
         "covers the true model's": covers(auc.lower, auc.upper, best_auc),
         "covers the fit's on new data": covers(auc.lower, auc.upper, true_auc(slopes, shifts)),
-        "warned of the sample size": float("small_sample" in note_codes(result)),
+        "warned of the sample size": float("small_sample" in flagged_codes(result)),
     }
 
 

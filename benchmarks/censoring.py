@@ -131,8 +131,8 @@ def alarms(samples):
         for related in (0, 0.3, 0.6):
             ask = {"y": "status", "time": "time", "horizon": 1, "censoring": censoring}
             data = (sample(seed, 1000, related=related) for seed in range(samples))
-            verdicts = (fi.compare("a", rows, indices="n", **ask).verdict for rows in data)
-            rate = np.mean(["informative_censoring" in verdict.codes for verdict in verdicts])
+            codes = (fi.compare("a", rows, indices="n", **ask).checks["code"] for rows in data)
+            rate = np.mean([own.str.contains("informative_censoring").any() for own in codes])
             print(f"censoring={censoring}, log hazard ratio {related} an SD: warned in {rate:.1%}")
 
 

@@ -1,4 +1,4 @@
-"""What the verdict says of true and faulty models: python benchmarks/diagnosis.py [SAMPLES]
+"""What the checks say of true and faulty models: python benchmarks/diagnosis.py [SAMPLES]
 
 With "time" in place of a number, it times the diagnostics of 1M rows and 20 predictors instead.
 """
@@ -12,18 +12,18 @@ import pandas as pd
 import fitindex as fi
 
 ALARMS = {
-    "Row": "depends on row",
-    "Curve": "is not linear",
-    "Categories": "codes for categories",
-    "Missing code": "code for a missing value",
-    "Matched": "matched sets",
-    "Interaction": "misses an interaction",
-    "Link": "link does not fit",
-    "No cause": "no single curve",
-    "Odds": "not proportional",
-    "Separation": "(separation)",
+    "Row": "influential_row",
+    "Curve": "not_linear",
+    "Categories": "coded_categories",
+    "Missing code": "missing_code",
+    "Matched": "matched_sets",
+    "Interaction": "missing_interaction",
+    "Link": "wrong_link",
+    "No cause": "misfit",
+    "Odds": "non_proportional",
+    "Separation": "separation",
 }
-FEW_EVENTS = ("expect overfitting", "every estimate is rough")
+FEW_EVENTS = {"small_sample", "few_events"}
 
 
 def predictors(rng, n, count=3, draw="normal"):
@@ -194,7 +194,7 @@ FAULTY = {
     "Square, 100 clusters": (clustered(binary(1000, square), 100), "rcs(x0"),
     "Square, ordinal": (ordinal(1000, square=0.3), "rcs(x0"),
     "Interaction": (binary(1000, lambda data: linear(data) + 0.4 * data.x0 * data.x1), "x0:x1"),
-    "Link": (binary(5000, lambda data: 2 * linear(data), noise="gumbel"), "link does not fit"),
+    "Link": (binary(5000, lambda data: 2 * linear(data), noise="gumbel"), "link may not suit"),
     "4 regions": (regions(0, 0.8, -0.3, 0.5), "codes for categories"),
     "7 regions": (regions(0, 0.8, -0.3, 0.5, 0.6, -0.4, 0.3), "codes for categories"),
     "Square in a count": (whole(1000, counts, lambda k: 0.2 * (k - 2) ** 2), "rcs(k"),
@@ -204,26 +204,28 @@ FAULTY = {
     "Score 9 for missing": (whole(500, between(1, 5), code=9), "k is 9"),
     "Count -9 for missing": (whole(500, counts, code=-9), "k is -9"),
     "Matched sets": (matched, "matched sets"),
-    "Slopes 0.5 apart, 500 rows": (ordinal(500, gap=0.5), "proportional for x0"),
-    "Slopes 0.5 apart, 1,000 rows": (ordinal(1000, gap=0.5), "proportional for x0"),
+    "Slopes 0.5 apart, 500 rows": (ordinal(500, gap=0.5), "proportional odds for x0"),
+    "Slopes 0.5 apart, 1,000 rows": (ordinal(1000, gap=0.5), "proportional odds for x0"),
 }
 
 
-def reports(case, samples):
+def findings(case, samples):
+    """For each sample, the text and the codes of whatever the checks flagged."""
     rng = np.random.default_rng(1)
     for _ in range(samples):
         model, data, call = case(rng)
         # The pattern tests and AUC's jackknife take most of the time under a design.
         lean = {"indices": "n"} if call.keys() & {"cluster", "sampling_weights"} else {}
         result = fi.compare({"m": model}, data, on_error="raise", **call, **lean)
-        yield " ".join(str(result).split())
+        flagged = result.checks.query("status == 'flagged'")
+        yield " ".join(flagged["why"]), set(" ".join(flagged["code"]).split())
 
 
 def shares(case, samples, wanted=None):
-    texts = list(reports(case, samples))
-    found = pd.DataFrame({name: [words in t for t in texts] for name, words in ALARMS.items()})
+    texts, codes = zip(*findings(case, samples), strict=True)
+    found = pd.DataFrame({name: [code in own for own in codes] for name, code in ALARMS.items()})
     found["Any"] = found.any(axis=1)
-    found["Few events"] = [any(words in text for words in FEW_EVENTS) for text in texts]
+    found["Few events"] = [not FEW_EVENTS.isdisjoint(own) for own in codes]
     if wanted:
         found.insert(0, "Named", [wanted in text for text in texts])
     return found.mean().map("{:.1%}".format)

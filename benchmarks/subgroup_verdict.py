@@ -41,7 +41,7 @@ def alarm(seed, fault, groups, size, intercept=-1.0, clusters=0, weighted=False)
     design = {"cluster": "c"} if clusters else {}
     design |= {"sampling_weights": 20 ** rng.random(n)} if weighted else {}
     result = fi.compare("p", data, y="y", by="g", indices="n", **design)
-    return any("weak_subgroup" in note.codes for note in (result.verdict, *result.notes))
+    return "weak_subgroup" in set(result.checks.query("status == 'flagged'")["check"])
 
 
 def alarms(samples):
