@@ -253,6 +253,34 @@ def test_long_work_shows_progress_and_can_be_cancelled(page, server, tmp_path):
     assert not working & children(server.process.pid)
 
 
+@pytest.mark.parametrize("by", [None, "embarked"])
+def test_a_saved_report_cuts_off_no_column_and_keeps_its_row_names(browser, titanic, by):
+    terms = ["sex", "age", "C(pclass)", "sibsp", "parch", "fare"]
+    models = {f"with {term}": f"survived ~ {term}" for term in terms}
+    models |= {f"sex by {term}": f"survived ~ sex * {term}" for term in terms[1:]}
+    result = fi.compare(dict(list(models.items())[: 2 if by else None]), titanic, by=by)
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+        page.set_content(result.render("html", show=["matrix", "intervals", "coefficients"]))
+        boxes = page.locator(".scroll")
+        hidden = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+        assert set(boxes.evaluate_all(hidden)) == {0}
+        page.set_viewport_size({"width": 400, "height": 800})
+        assert max(boxes.evaluate_all(hidden)) > 0
+        names = page.locator("td.name, .section > span, .two-names td:nth-child(2)")
+        lefts = "names => names.map(name => name.getBoundingClientRect().left)"
+        before = names.evaluate_all(lefts)
+        boxes.evaluate_all("boxes => boxes.forEach(box => box.scrollLeft = box.scrollWidth)")
+        assert names.evaluate_all(lefts) == pytest.approx(before, abs=1)
+        assert page.locator(".two-names").count() == bool(by)
+        is_on_top = """name => {
+            name.scrollIntoView({block: "center"});
+            const box = name.getBoundingClientRect();
+            const top = document.elementFromPoint(box.left + 30, box.top + box.height / 2);
+            return name.contains(top);
+        }"""
+        assert all(page.locator("td.name").evaluate_all(f"names => names.map({is_on_top})"))
+
+
 def test_every_request_needs_the_token(server):
     root, wrong = server.root, server.root[:-2] + "~/"
     for path in ("", "report", "static/page.js", "download/json"):

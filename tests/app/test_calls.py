@@ -1,5 +1,6 @@
 """Edits give one call, and its report is that of the command and of the Python that are shown."""
 
+import contextlib
 import json
 import shlex
 from dataclasses import replace
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 
 import fitindex as fi
+from fitindex.cli.main import cli
+from fitindex.cli.spelling import Spelling
 from fitindex_app import jobs
 from fitindex_app.call import Unfinished, call_of, read_of
 from fitindex_app.catalogue import installed
@@ -75,13 +78,14 @@ def where(at, column, *changes):
     return [["add condition"], *(["condition", at, *own] for own in (["column", column], *changes))]
 
 
-def of_python(call):
-    """The text of the report that the script would save."""
+def of_python(call, *, in_flags=False):
+    """The text of the report that the script would save. The command gives advice `in_flags`."""
     *making, saving = script(call).split("\n")
     names = {}
     exec("\n".join(making), names)
     assert saving == f"result.save('report.docx', show={call.show()!r})"
-    return names["result"].render("html", show=call.show())
+    with Spelling(cli).in_advice() if in_flags else contextlib.nullcontext():
+        return names["result"].render("html", show=call.show())
 
 
 CASES = {
@@ -124,7 +128,8 @@ def test_the_page_the_command_and_the_python_give_one_report(case, chosen, comma
     report = jobs.rendered(call, True)
     _, *words, output = shlex.split(command_of(call, windows=False))
     assert (command(*words, "report.html").code, output) == (0, "report.docx")
-    assert Path("report.html").read_text("utf-8").strip() == report == of_python(call)
+    assert Path("report.html").read_text("utf-8").strip() == of_python(call, in_flags=True)
+    assert report == of_python(call)
     assert not Path("ran").exists()
 
 
@@ -150,7 +155,7 @@ def test_subgroups_keep_their_spelling(chosen, command):
     assert fi.load(path)["n", "Model 1", "01"].value == 80
     _, *words, _ = shlex.split(command_of(call, windows=False))
     assert command(*words, "report.html").code == 0
-    assert Path("report.html").read_text("utf-8").strip() == of_python(call)
+    assert Path("report.html").read_text("utf-8").strip() == of_python(call, in_flags=True)
     assert jobs.rendered(call, True) == of_python(call)
 
 

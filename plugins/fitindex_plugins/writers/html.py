@@ -15,6 +15,7 @@ _MOST_MODELS_LISTED = 8
 _CHARACTERS_A_LINE = 140
 """A wider table is set as several, so that no column is cut off on a screen of 1,280 pixels."""
 _WIDEST_HEADING_LINE = 12
+_EMS_A_CHARACTER = 0.65
 
 _LEFT = 'style="text-align: left"'
 """Jupyter's rule that aligns cells to the right outranks one in our style sheet."""
@@ -47,6 +48,11 @@ _STYLE = """
 .fitindex .block td { padding-top: .6em; }
 .fitindex ul { margin: .25em 0; }
 .fitindex tr > .name { position: sticky; left: 0; background: var(--jp-layout-color0, Canvas); }
+.fitindex .two-names tr > :first-child { min-width: var(--first); }
+.fitindex .two-names tr > :nth-child(2) { position: sticky; left: calc(var(--first) + 1.8em); }
+.fitindex .two-names tr > :nth-child(2) { background: var(--jp-layout-color0, Canvas); }
+.fitindex tr > .name, .fitindex .two-names tr > :nth-child(2) { z-index: 1; }
+.fitindex .section > span { position: sticky; left: .5em; }
 """
 _PAGE_STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; }
@@ -60,8 +66,10 @@ figcaption { font-size: .88em; opacity: .8; }
 nav { margin: 1em 0; } nav a { color: #0072B2; margin-right: 1em; white-space: nowrap; }
 @media screen {
   .long { max-height: min(80vh, 44em); margin-bottom: .6em; }
-  .long { border: 1px solid #ddd; padding: 0 .5em; }
-  .long thead th { position: sticky; top: 0; z-index: 1; background: #f3f5f7; }
+  .long { border: 1px solid #ddd; }
+  .long thead th { position: sticky; top: 0; z-index: 2; background: #f3f5f7; }
+  .long thead th.name { z-index: 3; background: #f3f5f7; }
+  .long.two-names thead tr > th:nth-child(2) { z-index: 3; background: #f3f5f7; }
 }
 .plots .wide { grid-column: 1 / -1; }
 footer { margin: 2em 0; opacity: .72; font-size: .88em; }
@@ -224,7 +232,15 @@ def _table(grid: Grid) -> str:
     if grid.tiers:
         classes += " grouped"
         group_headings = _group_headings(grid, is_split)
-    head = f'<div class="{classes}"><table>\n<thead>{group_headings}<tr>{header}</tr></thead>'
+    style = ""
+    if grid.is_matrix and grid.labels == 2:
+        # A subgroup and a model name the row. To stay in view, the second needs the first's width.
+        classes += " two-names"
+        longest = max(map(len, [grid.names[0], *(row[0].text() for row in grid.body)]))
+        style = f' style="--first: {_EMS_A_CHARACTER * longest:.1f}em"'
+    head = (
+        f'<div class="{classes}"{style}><table>\n<thead>{group_headings}<tr>{header}</tr></thead>'
+    )
     return "\n".join([head, "<tbody>", *rows, "</tbody></table></div>"])
 
 
@@ -261,9 +277,8 @@ def _body_rows(grid: Grid, is_split: list[bool]) -> list[str]:
     for row in grid.rows:
         if isinstance(row, str):
             span = _colspan(range(len(is_split)), is_split)
-            rows.append(
-                f'<tr><th class="section" {_LEFT} colspan="{span}">{_escape(row)}</th></tr>'
-            )
+            heading = f"<span>{_escape(row)}</span>"  # It stays in view when the table scrolls.
+            rows.append(f'<tr><th class="section" {_LEFT} colspan="{span}">{heading}</th></tr>')
             continue
         cells = []
         for _, columns in groups:

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import fitindex as fi
 from fitindex.writing import Cell, Document, Figure, Grid, printable
-from fitindex_plugins.writers.word_layout import FONT_SIZE, PADDING, SMALL_FONT_SIZE, Layout
+from fitindex_plugins.writers.word_layout import (
+    FONT_SIZE,
+    PADDING,
+    SMALL_FONT_SIZE,
+    Layout,
+    unbroken,
+)
 
 if TYPE_CHECKING:
     from docx.section import Section
@@ -22,6 +28,8 @@ _LONG_SIDE = 841.9
 _MARGIN = 60
 _FEWEST_ROWS_APART = 5
 """A table that is longer than a page has at least this many rows on its first and last page."""
+_P_VALUE = re.compile(r"\bp ([<=>]) (?=\.\d)")
+"""In a sentence, a p-value stays on one line."""
 _STYLES = [
     # The name, the font size, the space before, and the space after.
     ("Normal", 11, 0, 5),
@@ -47,7 +55,8 @@ _STYLES = [
 )
 def docx(document: Document) -> bytes:
     """Tables as journals set them, with the figures."""
-    writer = _Writer()
+    # If the first table goes sideways, so does the answer, or it would be alone on its page.
+    writer = _Writer(landscape=any(map(_needs_landscape, document.grids[:1])))
     writer.word.add_heading("Model comparison", 1)
     writer.paragraphs([document.summary, *document.about])
     numbered = list(enumerate(document.grids, 1))
@@ -75,6 +84,10 @@ def docx(document: Document) -> bytes:
     return content.getvalue()
 
 
+def _needs_landscape(grid: Grid) -> bool:
+    return not Layout.within(grid, _SHORT_SIDE - 2 * _MARGIN).fits
+
+
 def _clean(text: str) -> str:
     """Replace the characters that XML cannot hold."""
     return re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", printable(text))
@@ -87,12 +100,12 @@ class _Writer:
     written as XML elements.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, landscape: bool) -> None:
         self.docx = importlib.import_module("docx")  # It is an optional dependency.
         self.word = self.docx.Document()
         self.points = self.docx.shared.Pt
         self.centre = self.docx.enum.text.WD_ALIGN_PARAGRAPH.CENTER
-        self.landscape = False
+        self.landscape = landscape
         properties = self.word.core_properties
         properties.title = "Model comparison"
         properties.author = ""
@@ -153,7 +166,7 @@ class _Writer:
     def paragraphs(self, texts: Sequence[str]) -> None:
         """Add a paragraph for each text that is not empty."""
         for text in filter(None, texts):
-            self.word.add_paragraph(_clean(text))
+            self.word.add_paragraph(_P_VALUE.sub("p\u00a0\\1\u00a0", _clean(text)))
 
     def notes(self, lines: Sequence[str | tuple[str, str]], *, together: bool = False) -> None:
         """Add notes, each a text or a (footnote mark, text). `together` keeps them on one page."""
@@ -323,12 +336,13 @@ class _Writer:
 
     def _fill(self, word_cell: "_Cell", cell: Cell, indent: float | None, *, stacked: bool) -> None:
         """Write a cell. Without an `indent` it is centred, as are details that are `stacked`."""
+        value = unbroken(_clean(cell.value))
         first_paragraph = word_cell.paragraphs[0]
         if indent is None:
             first_paragraph.alignment = self.centre
         else:
             first_paragraph.paragraph_format.left_indent = self.points(indent)
-        first_paragraph.add_run(_clean(cell.value)).bold = cell.best or None  # None: as the style.
+        first_paragraph.add_run(value).bold = cell.best or None  # None: as the style.
         paragraph = first_paragraph
         for detail in cell.details:
             text = _clean(detail).replace(" ", "\u00a0")  # A line breaks only between details.

@@ -33,6 +33,12 @@ _EMS = {
 """The widths of characters in Times, as shares of the font size."""
 _INTEGER_PART = re.compile(r"[-<>]?(\d[\d,]*|(?=\.\d))")
 """What comes before a number's decimal point."""
+_RANGE = re.compile(r"\S*\d(\u2013| to )\S+")
+"""An interval that is a cell's whole value, as in the matrix."""
+_NUMBER_WITH_WORD = re.compile(r"\d+ \([a-z]+\)")
+"""Such as "1 (reference)"."""
+_WHOLE_SLACK = 1.15
+"""The further allowance for a number with its word, whose letters vary more from font to font."""
 
 
 def _unlisted_ems(char: str) -> float:
@@ -49,10 +55,11 @@ def _longest_word(text: str) -> float:
     return max(map(_width, text.replace("-", "- ").split(" ")), default=0)
 
 
-def _integer_width(cell: Cell) -> float | None:
-    """Return the width before the decimal point, or None if the value is not a number to align."""
-    integer_part = _INTEGER_PART.match(cell.value)
-    return _width(integer_part[0]) if integer_part and not cell.spans else None
+def unbroken(value: str) -> str:
+    """Return a value with spaces that cannot break, if it is a range or a number with a word."""
+    if _RANGE.fullmatch(value) or _NUMBER_WITH_WORD.fullmatch(value):
+        return value.replace(" ", "\u00a0")
+    return value
 
 
 def _unbreakable_brackets(heading: str) -> str:
@@ -109,7 +116,7 @@ class Layout:
         if column < self.grid.labels:
             under_heading = self._has_heading_rows and column == 0 and not cell.flush
             return _INDENT * (under_heading + cell.indented)
-        integer_width = _integer_width(cell)
+        integer_width = self._integer_width(cell)
         if integer_width is None:
             return None
         spare = self._widths[column] - PADDING - self._number_widths[column] * _SLACK
@@ -142,15 +149,25 @@ class Layout:
         details = () if self.stacks(cell, column) else cell.details
         return " ".join([cell.value, *details, cell.mark]).rstrip()
 
+    def _integer_width(self, cell: Cell) -> float | None:
+        """Return the width before the decimal point, or None if the value is to be centred."""
+        if cell.spans or _RANGE.fullmatch(cell.value):
+            return None
+        # Lined up, its word would push the column's numbers off the details under them.
+        if self._stacked and _NUMBER_WITH_WORD.fullmatch(cell.value):
+            return None
+        integer_part = _INTEGER_PART.match(cell.value)
+        return _width(integer_part[0]) if integer_part else None
+
     def _decimal_offset(self, column: int) -> float:
         """Return the widest integer part in a column, which is where its decimal points stand."""
-        return max((_integer_width(row[column]) or 0 for row in self._body), default=0)
+        return max((self._integer_width(row[column]) or 0 for row in self._body), default=0)
 
     def _number_width(self, column: int) -> float:
         """Return the width of a column's numbers, once they are lined up."""
         right_edges = []
         for row in self._body:
-            integer_width = _integer_width(row[column])
+            integer_width = self._integer_width(row[column])
             if integer_width is not None:
                 start = self._decimal_offsets[column] - integer_width
                 right_edges.append(start + _width(self._first_line(row[column], column)))
@@ -183,6 +200,11 @@ class Layout:
         widths += [_width(detail) for cell in cells for detail in cell.details]
         if column >= self.grid.labels:
             widths.append(self._number_widths[column])
+            for cell, text in zip(cells, texts, strict=True):
+                if _RANGE.fullmatch(cell.value):
+                    widths.append(_width(text))
+                elif _NUMBER_WITH_WORD.fullmatch(cell.value):
+                    widths.append(_WHOLE_SLACK * _width(text))
         return PADDING + _SLACK * max(widths)
 
     def _group_width(self, name: str, first_column: int, *, wrap: bool) -> float:

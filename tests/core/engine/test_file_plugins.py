@@ -138,7 +138,7 @@ def test_a_reader_that_returns_rubbish(rubbish):
 
 @pytest.mark.parametrize("ending", ["frame", ".FRAME", ".frame.gz", ""])
 def test_an_ending_that_could_never_match(ending):
-    with pytest.raises(fi.PluginError, match="Its ending"):
+    with pytest.raises(fi.PluginError, match=re.escape(f"The ending {ending!r} must be one dot")):
         giving(dict, ending)
 
 
@@ -167,7 +167,7 @@ def test_installed_plugins(install, command, entry):
     assert len(fi.read("a.csv")) == 60 and module not in sys.modules  # The built-in keeps .csv.
     words = ["compare", "a.frame", "p", "--y", "y", "--indices", "n", "--option", "frame.rows=30"]
     assert command(*words, "-o", "a.outline").code == 0
-    assert re.match("Outline: .* 30 rows used", Path("a.outline").read_text())
+    assert re.match("Outline: .* in 30 test rows", Path("a.outline").read_text())
     assert re.search(r"frame +frame +\.frame \.csv", command("plugins").out)
     assert opening.read_partitioned("b.frame", bool).compute(scheduler="sync").shape == (40, 3)
 

@@ -121,7 +121,8 @@ def test_the_demo_runs_outside_the_checkout(tmp_path, wheel, source):
     environment = Environment(
         tmp_path / "env", wheel if source == "wheel" else f"git+{clone.as_uri()}"
     )
-    assert environment.run("fitindex", "demo").startswith('"interaction" has the lowest AIC')
+    demo = environment.run("fitindex", "demo")
+    assert demo.startswith('Best fit: "interaction" has the lowest AIC')
     code = (
         "from importlib.util import find_spec as f; print(f('core'), f('plugins'), "
         "f('fitindex').origin)"

@@ -1,6 +1,9 @@
 """An index that is named with its options, and the indices that are on only for some models."""
 
+import re
+
 import pytest
+from sklearn.metrics import log_loss
 
 import fitindex as fi
 from support import simulated
@@ -15,7 +18,7 @@ def test_each_is_a_row_keyed_as_written(tmp_path):
     for key, bins in zip(keys, (20, 5), strict=True):
         plain = fi.compare("p", DATA, y="y", indices="ece", options={"ece": {"bins": bins}})
         assert result[key, "p"].value == plain["ece", "p"].value != result["ece", "p"].value
-    assert "ECE (bins=5)" in result.verdict
+    assert "has the lower expected calibration error (bins=5)" in result.verdict
     result.save(tmp_path / "a.json")
     assert str(fi.load(tmp_path / "a.json")) == str(result)
 
@@ -54,16 +57,25 @@ def test_defaults_suit_the_data():
     assert "average precision" in fi.compare(["p", "rough"], DATA, y="y", best_by="auprc").verdict
 
 
-def test_a_row_that_says_nothing_is_printed_only_by_name():
+def test_a_row_that_adds_little_is_printed_only_by_name():
     result = fi.compare("p", DATA, y="y")
-    assert "Pearson" not in str(result) and result.matrix.loc["pearson", "p"] > 0
-    assert "Pearson" in str(fi.compare("p", DATA, y="y", indices=["default", "pearson"]))
-    assert "Pearson" in str(fi.compare("y ~ g", DATA))
+    assert "Cox-Snell" not in str(result) and result.matrix.loc["cox_snell", "p"] > 0
+    assert "Cox-Snell" in str(fi.compare("p", DATA, y="y", indices=["default", "cox_snell"]))
+
+
+def test_a_statistic_without_a_test_says_so():
+    untested = r"Pearson chi2 .*\((\w)\).*\n\(\1\) Descriptive only"
+    assert re.search(untested, str(fi.compare("p", DATA, y="y")), re.DOTALL)
+    text = str(fi.compare("y ~ g + I(x > 0)", DATA))
+    assert "Pearson" in text and "Descriptive only" not in text
 
 
 def test_a_report_of_many_models_opens_with_their_ranking():
     text = str(fi.compare({f"m{at}": DATA.p ** (2 - at / 5) for at in range(6)}, DATA, y="y"))
-    assert text.index("1. m") < text.index("Subjects")
+    heading, _, first = text.split("\n\n")[2].splitlines()[:3]
+    losses = {f"m{at}": log_loss(DATA.y, DATA.p ** (2 - at / 5)) for at in range(6)}
+    assert heading.split() == sorted(losses, key=losses.get) and first.startswith("Log loss")
+    assert text.index("Adjusted p vs best") < text.index("Deviance")
 
 
 def test_a_plugin_in_the_call_takes_the_place_of_an_optional_built_in():

@@ -87,7 +87,7 @@ def test_a_statistic_its_df_and_its_p_value_belong_together(name):
     tests = pd.concat(tables, ignore_index=True).dropna(subset="p_value")
     tests = tests[tests["std_error"].isna() & tests["lower"].isna()]
     assert len(tests) or name in ("survey columns", "bootstrap")
-    text = flat(result.render(show=["matrix", "pairs", "terms"]))
+    text = flat(result.render(show=["intervals", "pairs", "terms"]))
     for row in tests.to_dict("records"):
         if row["statistic"]:
             least, most = p_values_of(row["statistic"])
@@ -97,9 +97,9 @@ def test_a_statistic_its_df_and_its_p_value_belong_together(name):
         else:
             assert row["p_value"] == pytest.approx(stats.chi2.sf(row["value"], row["df"])), row
     # The verdict and the notes quote tests too.
-    for value, df, p in re.findall(r"chi2 ([\d.]+), df (\d+), p=(\.\d+)", text):
+    for value, df, p in re.findall(r"chi2 ([\d.]+), df (\d+), p ?= ?(\.\d+)", text):
         assert float(p) == pytest.approx(stats.chi2.sf(float(value), int(df)), abs=0.003)
-    for statistic, p in re.findall(r"(F\([^)]*\) = [\d.]+), p=(\.\d+)", text):
+    for statistic, p in re.findall(r"(F\([^)]*\) = [\d.]+), p ?= ?(\.\d+)", text):
         least, most = p_values_of(statistic)
         assert least - 0.0005 <= float(p) <= most + 0.0005
     table = result.coefficients.dropna(subset="p_value")
@@ -237,9 +237,17 @@ def test_html_and_word_end_with_the_methods(tmp_path):
 
 @pytest.mark.parametrize("format", ["text", "markdown", "latex", "html"])
 def test_the_verdict_keeps_its_test_in_every_format(format):
-    for name, words in {"columns": "by the paired t test", "fits": "(likelihood ratio"}.items():
+    """The verdict quotes the p-value, and the Methods paragraph names the test."""
+    losses = [-stats.bernoulli.logpmf(DATA["y"], DATA[name]) for name in ("p", "rough")]
+    small, large = (smf.logit(FITS[name], DATA).fit(disp=0) for name in "ab")
+    ratio = stats.chi2.sf(2 * (large.llf - small.llf), large.df_model - small.df_model)
+    for name, test, p_value in [
+        ("columns", "the paired t test", stats.ttest_rel(*losses).pvalue),
+        ("fits", "the likelihood-ratio chi-square test", 3 * ratio),  # Bonferroni, for 3 pairs.
+    ]:
         result = result_of(name)
-        assert words in result.verdict
+        words = f"p = {p_value:.3f}".replace("0.", ".")
+        assert words in result.verdict and f"compared using {test}" in result.methods
         assert words in flat(result.render(format, show="matrix"))
 
 
@@ -279,7 +287,7 @@ def test_variance_works_or_is_refused(name, errors):
         result = call(cluster="site", variance=variance)
         assert result.table("coefficients")["std_error"].iloc[-1] == pytest.approx(expected)
         assert ("Mancl" in result.methods) == (variance == "auto")
-    with pytest.raises(fi.InputError, match="variance is for rows with a cluster"):
+    with pytest.raises(fi.InputError, match="variance= applies only with cluster="):
         call(variance="sandwich")
     with pytest.raises(fi.InputError, match="variance.*'sandwich'"):
         call(cluster="site", variance="robust")

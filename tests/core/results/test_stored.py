@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import pickle
 import random
 import sys
@@ -12,13 +13,16 @@ import pandas as pd
 import pytest
 
 import fitindex as fi
-from fitindex.cli.main import main
+from fitindex.cli.main import cli, main
+from fitindex.cli.spelling import Spelling
 from support import DATA as FOLDER
 from support import flat, simulated
 
 DATA = simulated(300).assign(secret=[f"patient-{at}" for at in range(300)], w=2)
 SECOND = sorted((FOLDER / "stored").glob("0.2.0-*.json"))
-FIRST = sorted({*(FOLDER / "stored").glob("*.json")} - {*SECOND})
+THIRD = sorted((FOLDER / "stored").glob("0.3.0-*.json"))
+FIRST = sorted((FOLDER / "stored").glob("[a-z]*.json"))
+"""Later releases' files start with their version."""
 RESULTS = {
     "fits": lambda: fi.compare(["y ~ x", "y ~ x + z", "y ~ x + z + g + I(x**2)"], DATA),
     "infinite": lambda: fi.compare({"a": DATA["p"].round(), "b": "p"}, DATA, y="y", by="g"),
@@ -65,7 +69,7 @@ def test_what_needs_the_rows_says_so():
 
 def assert_holds(frame, records):
     """A frame has these records' values. JSON writes what is missing as null."""
-    expected = pd.DataFrame(records)
+    expected = pd.DataFrame(records).map(lambda value: math.inf if value == "Infinity" else value)
     found, expected = (
         own.astype(object).where(own.notna() & (own != ""), None).to_dict("records")
         for own in (frame[expected.columns], expected)
@@ -91,19 +95,31 @@ def test_the_json_of_the_second_release_opens_whole(path, tmp_path):
         assert own.render(show=parts) == text and "without a record of its methods" in own.methods
 
 
+@pytest.mark.parametrize("path", THIRD, ids=lambda p: p.stem)
+def test_the_json_of_the_third_release_opens_whole(path, tmp_path):
+    old, loaded = json.loads(path.read_text()), fi.load(path)
+    loaded.save(tmp_path / "again.json")
+    for own in (loaded, fi.load(tmp_path / "again.json")):
+        for name in ("verdict", "best", "about", "versions"):
+            assert getattr(own, name) == old[name]
+        for part in ["matrix", *["pairs"] * ("pairs" in old), *old["layout"]["tables"]]:
+            assert_holds(own.table(part), old[part])
+        assert all(flat(note) in flat(own) for note in old["notes"])
+
+
 def everything(path):
     loaded = fi.load(path)
     tables = [key for key in ("matrix", "pairs") if key in json.loads(path.read_text())]
     return loaded.render(show=[*tables, "details"])
 
 
-@pytest.mark.parametrize("path", FIRST + SECOND, ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", FIRST + SECOND + THIRD, ids=lambda p: p.stem)
 def test_records_are_read_by_their_keys(path, tmp_path):
     stored = json.loads(path.read_text())
     for key in stored.keys() & {"matrix", "pairs", "details"}:
         random.Random(0).shuffle(stored[key])
     (tmp_path / "a.json").write_text(json.dumps(stored))
-    if path in SECOND:
+    if path not in FIRST:
         assert everything(tmp_path / "a.json") == everything(path)
     else:  # The first format does not hold the order of its indices.
         first, second = fi.load(path), fi.load(tmp_path / "a.json")
@@ -127,7 +143,7 @@ def test_pairs_of_plugins_that_are_not_installed(tmp_path):
         assert str(pickle.loads(pickle.dumps(result))) == str(result)
         stored = json.loads(result.render("json"))
         (tmp_path / "a.json").write_text(json.dumps(stored | {"pairs": stored["pairs"][::-1]}))
-        return str(fi.load(tmp_path / "a.json")), str(result)
+        return fi.load(tmp_path / "a.json").render(show="pairs"), result.render(show="pairs")
 
     loaded, live = reordered("one", "two")
     assert sorted(loaded.splitlines()) == sorted(live.splitlines()) and "TWO" in live
@@ -166,7 +182,10 @@ def test_the_json_of_the_first_release_opens_whole(path, tmp_path):
         if key not in ("about", "notes", "versions"):
             assert [{name: row[name] for name in rows[0]} for row in again[key]] == rows
     assert loaded.versions == old["versions"] and "%." not in str(loaded)
-    assert all(flat(line) in flat(loaded) for line in old["about"] + old["notes"])
+    lines, whole = old["about"] + old["notes"], flat(loaded.render(show="all"))
+    assert all(flat(line) in whole for line in lines)
+    # The short report leaves out only the formulas.
+    assert all(flat(line) in flat(loaded) for line in lines if " ~ " not in line)
     assert str(fi.load(tmp_path / "again.json")) == str(loaded)
 
 
@@ -205,6 +224,8 @@ def test_redirected_output_is_utf8(tmp_path, monkeypatch):
 def test_the_show_command(command):
     result = RESULTS["fits"]()
     result.save("a.json")
-    assert command("show", "a.json").out.strip() == str(result)
+    with Spelling(cli).in_advice():
+        expected = str(result)
+    assert command("show", "a.json").out.strip() == expected and "--show all" in expected
     assert "Odds ratio" in command("show", "a.json", "--show", "coefficients").out
     assert "never overwritten" in command("show", "a.json", "-o", "a.json").err

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from docx.enum.text import WD_ALIGN_PARAGRAPH
 from pytest import approx  # noqa: PT013
 
 import fitindex as fi
@@ -33,7 +34,7 @@ def test_odds_ratios_of_very_large_and_very_small_units(digits):
         text = flat(result.render(show=table, digits=digits))
         limits = re.findall(r"\[(1\.0+\d*), ?(1\.0+\d*)\]", text)[-1]
         assert list(map(float, limits)) == approx(np.exp(fit.conf_int().loc["z"] / 5e4), abs=6e-6)
-        assert limits[0] != limits[1] and "inf" not in text
+        assert limits[0] != limits[1] and not re.search(r"\binf(inite|inity)?\b", text)
         assert "per 0.0001" in text or "exp(" in text
     assert result.figure("coefficients").axes[0].get_xlabel().startswith("Estimate")
 
@@ -43,9 +44,7 @@ def test_tiny_scores_that_differ_are_printed_apart(digits):
     y = np.arange(1000) < 3
     models = {"a": np.where(y, 0.03, 0.003), "b": np.full(1000, 0.003), "c": np.full(1000, 0.2)}
     text = fi.compare(models, y=y, indices="brier").render(show="matrix", digits=digits)
-    printed = [
-        word.strip("*") for word in row_of(text, "Brier score (a)") if word.startswith("0.0")
-    ]
+    printed = [word for word in row_of(text, "Brier score (lower") if word.startswith("0.0")]
     assert len({own for own in printed if own.startswith("0.00") and "]" not in own}) >= 2
     assert float(printed[0]) == approx(np.mean((y - models["a"]) ** 2), abs=5e-5)
 
@@ -83,11 +82,13 @@ def test_users_names_are_never_typeset(tmp_path):
 
 
 def test_a_heading_is_over_its_values_without_any_style():
-    page = fi.compare({"a": "p", "b": "rough"}, DATA, y="y", indices="auc")._repr_html_()
-    header, _, row = (
-        re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", line) for line in re.findall("<tr>.*", page)[:3]
-    )
-    assert len(header) == len(row) and re.fullmatch(r"0\.\d+", row[header.index("b")])
+    result = fi.compare({"a": "p", "b": "rough"}, DATA, y="y", indices="auc")
+    for page in (result._repr_html_(), result.render("notebook", show="intervals")):
+        lines = re.findall("<tr>.*", page)
+        header, *rows = (re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", line) for line in lines)
+        row = next(row for row in rows if row[0].startswith("AUC"))
+        assert len(header) == len(row)
+        assert row[header.index("b")] == f"{result['auc', 'b'].value:.3f}"
 
 
 @pytest.mark.skipif(
@@ -103,6 +104,42 @@ def test_word_breaks_no_number_or_heading(tmp_path):
     text = run("pdftotext", "-raw", "a.pdf", "-", cwd=tmp_path).stdout
     cells = [c for t in docx.Document(tmp_path / "a.docx").tables for r in t.rows for c in r.cells]
     assert not [word for c in cells for word in re.split(r"[\s-]", c.text) if word not in text]
+
+
+def test_word_centres_a_range_under_its_values(tmp_path):
+    result = fi.compare(["p", "rough"], DATA, y="y", indices=["auc", "calibration_in_the_large"])
+    result.save(tmp_path / "a.docx", show="matrix")
+    rows = docx.Document(tmp_path / "a.docx").tables[0].rows
+    ranges = [c for row in rows if row.cells[0].text == "95% CI" for c in row.cells[1:]]
+    assert {"\N{EN DASH}", "\u00a0to\u00a0"} == {re.sub(r"[-\d.]", "", c.text) for c in ranges}
+    assert {cell.paragraphs[0].alignment for cell in ranges} == {WD_ALIGN_PARAGRAPH.CENTER}
+    # A value has as much room on its left as on its right. "0.750" is 2.25 ems of 9 points wide.
+    auc = next(row for row in rows if row.cells[0].text.startswith("AUC")).cells[1]
+    middle = 3 + auc.paragraphs[0].paragraph_format.left_indent.pt + 2.25 * 9 / 2
+    assert middle == approx(auc.width.pt / 2, abs=3)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not shutil.which("soffice") or not shutil.which("pdftotext"), reason="No Office"
+)
+def test_word_keeps_a_reference_level_on_one_line(tmp_path):
+    data = DATA.assign(dose=DATA["x"] / 8)
+    labels = {"dose": "The dose that was prescribed at the first visit to the clinic, in grams"}
+    terms = ["", " + dose", " + z", " + dose + z", " + dose * z", " + rough"]
+    models = {f"Model {at}": f"y ~ g{own}" for at, own in enumerate(terms, 1)}
+    for n in range(1, 7):
+        result = fi.compare(dict(list(models.items())[:n]), data, indices="n", labels=labels)
+        result.save(tmp_path / f"{n}.docx", show=["odds_ratios", "regression"], digits=1 + n % 3)
+    profile = f"-env:UserInstallation={(tmp_path / 'office').as_uri()}"
+    files = [f"{n}.docx" for n in range(1, 7)]
+    run("soffice", profile, "--headless", "--convert-to", "pdf", *files, cwd=tmp_path)
+    for n in range(1, 7):
+        text = run("pdftotext", "-raw", f"{n}.pdf", "-", cwd=tmp_path).stdout
+        assert len(re.findall(r"1[ \u00a0]\(reference\)", text)) == 1 + n
+        # Word's own fonts may differ, so the space must not be one at which a line can break.
+        word = docx.Document(tmp_path / f"{n}.docx").element.xml
+        assert word.count("1\u00a0(reference)") == 1 + n
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="No TeX")

@@ -60,7 +60,7 @@ def test_terms_that_have_no_plain_odds_ratio():
     assert notes["x"].code == "in_interaction" and notes["poly(z, 2)"].code == "curve"
     assert table["crude_odds_ratio"][table["term"] == "x:g"].isna().all()
     for model in (fi.Formula("y ~ x", link="probit"), "y ~ 0 + g"):
-        with pytest.raises(fi.Undefined, match="logit link and an intercept"):
+        with pytest.raises(fi.Undefined, match=r"logit link\) with an intercept"):
             fi.compare(model, DATA).table("odds_ratios")
 
 
@@ -93,7 +93,7 @@ def test_models_stand_side_by_side():
     assert rows[""] == ["Events / subjects", "Crude", "Adjusted: small", "Adjusted: large"]
     north = DATA["y"][DATA["g"] == "a"]
     assert rows["North"] == [f"{north.sum()} / {len(north)}", *["1 (reference)"] * 3]
-    assert rows["Age, spline (a)"][2] == "" and rows["Dose (mg)"][2].endswith("p&lt;.001")
+    assert rows["Age, spline (a)"][2] == "" and rows["Dose (mg)"][2].endswith("p &lt; .001")
 
 
 def test_labels_and_digits_survive_storage(tmp_path):
@@ -126,8 +126,8 @@ def test_a_manuscript_labels_the_terms_in_warnings():
     bent = simulated(2000).assign(y=lambda rows: rows["y"] * (rows["x"].abs() < 1))
     result = fi.compare("y ~ x", bent)
     text = result.render("markdown", labels=LABELS)
-    assert "Try rcs(x" in result.verdict and "Try" not in text
-    assert "effect of Dose (mg) is not linear" in text
+    assert "Try rcs(x" in str(result) and "Try" not in text
+    assert "effect of Dose (mg) may be nonlinear" in text
 
 
 @pytest.mark.slow
@@ -139,8 +139,8 @@ def test_one_command_turns_spss_into_word(command):
     assert command("compare", "a.sav", *map("=".join, MODELS.items()), *words.split()).code == 0
     word = docx.Document("a.docx")
     matrix, ratios = ({row.cells[0].text: row.cells for row in own.rows} for own in word.tables)
-    (auc,) = (cells for label, cells in matrix.items() if label.startswith("AUC"))
-    assert re.fullmatch(r"0\.\d\d\s\[0\.\d\d,\s0\.\d\d\]", auc[1].text)
+    assert re.fullmatch(r"0\.\d\d", matrix["AUC"][1].text)
+    assert re.fullmatch(r"0\.\d\d\u20130\.\d\d", matrix["95% CI"][1].text)
     assert {"Dose (mg)", "Site", "Smoking", "Never", "Ever"} <= set(ratios)
     text = "\n".join(paragraph.text for paragraph in word.paragraphs)
     assert len(word.inline_shapes) == 3 and "Figure 3. Decision curve." in text
@@ -157,14 +157,17 @@ def test_names_stay_text_in_word(tmp_path):
 
 @pytest.mark.slow
 def test_a_wide_table_is_cut_to_fit_the_page(tmp_path):
-    result = fi.compare({f"model {at}": "p" for at in range(12)}, DATA, y="y", indices="all")
+    names = [f"recalibrated_model_{at}" for at in range(12)]
+    result = fi.compare(dict.fromkeys(names, "p"), DATA, y="y", indices="all")
     result.save(tmp_path / "a.docx", show="matrix")
     word = docx.Document(tmp_path / "a.docx")
-    page = word.sections[-1]
+    (page,) = word.sections  # The answer is on the first table's page.
     assert len(word.tables) > 1 and page.page_width > page.page_height
     for table in word.tables:
         assert sum(column.width for column in table.columns) < page.page_width
-        assert table.cell(12, 0).text == "model 11"
+    first, *others = ([cell.text for cell in table.column_cells(0)] for table in word.tables)
+    assert "AUC" in first and all(row_names == first for row_names in others)
+    assert [cell.text for table in word.tables for cell in table.rows[0].cells[1:]] == names
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="No TeX")

@@ -24,27 +24,26 @@ def hostile():
     return fi.compare(dict.fromkeys(HOSTILE, "y ~ `@x<i>` + g"), data)
 
 
-def row(result, label):
-    return flat(next(line for line in str(result).splitlines() if line.strip().startswith(label)))
+def row(text, label):
+    return flat(next(line for line in text.splitlines() if line.strip().startswith(label)))
 
 
 def test_the_printed_table(titanic):
     result = fi.compare({"base": BASE, "sex": WITH_SEX}, titanic)
-    assert (
-        str(result)
-        .split("\n\n")[1]
-        .startswith(
-            "Event: survived = 1. 1,045 rows used, 264 dropped (fare missing: 1, age missing: 263)."
-        )
+    text, whole = str(result), result.render(show="intervals")
+    _, about, matrix, *_ = text.split("\n\n")
+    assert about.splitlines()[0] == (
+        "Outcome: survived = 1 (427 events in 1,045 rows; 264 dropped: missing fare 1, age 263)."
     )
-    assert row(result, "AUC") == "AUC 0.696 [0.662, 0.728] 0.825 [0.797, 0.850]"
-    assert "base, sex: On training rows, intervals and tests of apparent values" in str(result)
-    assert row(result, "AIC") == "AIC 1,322.8 1,055.4*"
-    assert row(result, "Hosmer").endswith("16.64 df 8, p=.034")
-    assert not any(
-        "*" in row(result, label) for label in ("Entropy", "Stukel", "Hosmer", "Likelihood ratio")
-    )
-    assert "Calibration slope" not in str(result) and "Not shown: calibration_slope" in str(result)
+    assert "Training data: performance is optimistic" in about
+    assert matrix.split()[:2] == ["sex", "base"] and "*" not in text
+    assert row(text, "AIC") == "AIC (lower is better) 1,055.4 1,322.8"
+    assert "AUC 0.825 0.696 95% CI 0.797-0.850 0.662-0.728" in flat(text)
+    assert re.search(r"Hosmer-Lemeshow chi2 \(8 df\) 16\.64 \S+ p \.034 ", flat(text))
+    assert "Calibration slope" not in text and "Not shown: calibration slope" in text
+    assert row(whole, "AUC") == "AUC 0.696 [0.662, 0.728] 0.825 [0.797, 0.850]"
+    assert row(whole, "Hosmer").endswith("16.64 df 8, p=.034")
+    assert "base, sex: Intervals and tests on the training data do not allow for overfit" in whole
     columns = ["index", "model", *NUMBERS, "status", "note", "method", "statistic", "code"]
     assert result.to_frame().columns.tolist() == columns
 
@@ -59,26 +58,29 @@ def test_the_printed_table(titanic):
 )
 def test_three_models_fit_side_by_side_in_100_columns(result):
     text = str(result())
-    assert max(map(len, text.splitlines())) <= 100 and text.count("Subjects") == 1
+    assert max(map(len, text.splitlines())) <= 100 and text.count("Deviance (-2LL)") == 1
 
 
 def test_a_long_statistic_goes_whole_under_its_row():
     data = simulated(200).assign(w=10**5)
     result = fi.compare(["y ~ x", "p", "rough"], data, weights="w")
-    lines = [line.strip() for line in str(result).splitlines()]
-    at = next(at for at, line in enumerate(lines) if line.startswith("SE of estimate"))
+    lines = [line.strip() for line in result.render(show="intervals").splitlines()]
+    at = next(at for at, line in enumerate(lines) if line.startswith("Standard error of estimate"))
     for line, model in zip(lines[at + 1 :], ["y ~ x", "p", "rough"], strict=False):
         assert line == f"{model}: {result['se', model].statistic}, p<.001"
 
 
 def test_many_models_stay_short():
     data = simulated(100)
-    text = str(fi.compare({f"m{at}": data["p"] ** (1 + at / 50) for at in range(50)}, y=data["y"]))
+    result = fi.compare({f"m{at}": data["p"] ** (1 + at / 50) for at in range(50)}, y=data["y"])
+    text = str(result)
     assert (
         max(map(len, text.splitlines())) <= 100
         and text.count("\n") < 200
-        and "too many pairs" in text
+        and "best 12 of 50 models" in text
     )
+    asked = fi.compare({f"m{at}": data["p"] ** at for at in range(1, 8)}, y=data["y"], tests="all")
+    assert "too many pairs" in str(asked)
 
 
 @pytest.mark.slow
