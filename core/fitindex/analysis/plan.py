@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fitindex.engine.discovery import BUILT_IN
-from fitindex.engine.info import TableInfo
+from fitindex.engine.info import IndexInfo, TableInfo
 from fitindex.engine.plugin import Index, Plugin
 from fitindex.engine.registry import Names, Registry, Required, registry_of
 from fitindex.engine.runner import OnError, Options, Runner
@@ -60,7 +60,8 @@ class Plan(NamedTuple):
             options = self.runner.options.get(plugin.info.key)
             if options:
                 assignments = ", ".join(f"{name}={value!r}" for name, value in options.items())
-                phrases.append(f"{plugin.info.label} with {assignments}")
+                name = plugin.info.in_text if isinstance(plugin.info, IndexInfo) else ""
+                phrases.append(f"{name or plugin.info.label} with {assignments}")
         return f"We used {'; and '.join(phrases)}" if phrases else ""
 
     def not_estimates(self) -> list[str]:

@@ -1,6 +1,6 @@
 """`fi.compare`: from models and data to bundles, through the evaluator, to a Comparison."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -157,8 +157,7 @@ def compare(
         return analyse(backend, overview, plan, reference)
 
     if type(data).__module__.startswith("dask"):
-        backend, overview = _on_dask(models, data, request)
-        return Comparison(LiveResults(analyse_backend(backend, overview)))
+        return Comparison(LiveResults(_on_dask(models, data, request, analyse_backend)))
     tables = [(data, test)] if imputation is None else imputed_tables(data, test, imputation)
     calls = [(table, replace(request, test=test_table)) for table, test_table in tables]
     analyses = [
@@ -169,9 +168,14 @@ def compare(
     return Comparison(LiveResults(analysis))
 
 
-def _on_dask(models: object, data: object, request: Request) -> tuple[Backend, Overview]:
-    """Open the backend for a Dask table, whose rows stay in their partitions."""
-    from fitindex.partitioned.backend import open_partitioned
+def _on_dask(
+    models: object,
+    data: object,
+    request: Request,
+    analyse_backend: Callable[[Backend, Overview], Analysis],
+) -> Analysis:
+    """Analyse a Dask table, whose rows stay in their partitions."""
+    from fitindex.partitioned.backend import open_partitioned, with_outcome_line
 
     named = name_models(models, Adapters(None))
     recalibrates = any(isinstance(model, Calibrated) for model in named.values())
@@ -180,7 +184,9 @@ def _on_dask(models: object, data: object, request: Request) -> tuple[Backend, O
             "fi.Cutoff and fi.Calibrated are not available on Dask. Call .compute() on the data, "
             "or on a sample of it."
         )
-    return open_partitioned(named, data, request)
+    study, overview = open_partitioned(named, data, request)
+    analysis = analyse_backend(study, overview)
+    return replace(analysis, overview=with_outcome_line(study, analysis.overview))
 
 
 def bundles(models: object, data: object = None, **arguments: Any) -> dict[str, Bundle]:

@@ -248,12 +248,6 @@ def describe_size(outcome: Outcome, class_subjects: Array, n_rows: int, row_noun
     return f"{contents} among {counted(n_subjects, 'subject')} in {rows}"
 
 
-def describe_rows(n_used: int, n_dropped: int, causes: Mapping[str, int]) -> str:
-    """Say how many rows were used and dropped, with the number for each cause."""
-    used = f"{counted(n_used, 'row')} used"
-    return Note.of(used, describe_dropped(n_dropped, causes), between="; ")
-
-
 def describe_dropped(n_dropped: int, causes: Mapping[str, int]) -> str:
     """Say how many rows were dropped and why, or nothing if none was."""
     if not n_dropped:

@@ -98,7 +98,7 @@ def _sources_of_weights(study: Study) -> str:
     """Name the model behind the weights, once if the training and the test data have the same."""
     sources = {data: _source_of_weights(rows) for data, rows in _censored_samples(study).items()}
     if len(sources) == 2 and len(set(sources.values())) == 1:
-        return sources["test data"]
+        return phrase("{}, in the training and the test data", sources["test data"])
     return _each(sources)
 
 

@@ -29,7 +29,7 @@ from fitindex.models.seen import SAME_SIZE, recognises_rows
 from fitindex.models.training import SourceFinder
 from fitindex.notes import Note
 
-ON_TEST = Note("needs_fit", "The training data is needed, and this is test data.")
+ON_TEST = Note("needs_fit", "The measure applies only to training data.")
 
 
 class _SourcePredictions(NamedTuple):

@@ -17,7 +17,7 @@ from fitindex.bundle.bundle import Settings
 from fitindex.data.coding import Coding
 from fitindex.data.imputations import IMPUTATION_COLUMN_NAMES, are_imputation_numbers, stack_refusal
 from fitindex.data.outcome import Outcome, grouped_outcome, resolve
-from fitindex.data.sample import describe_rows
+from fitindex.data.sample import describe_dropped, describe_size
 from fitindex.data.source import lacking
 from fitindex.data.table import DataTable, folded
 from fitindex.errors import InputError, import_extra, in_quotes, unknown
@@ -64,7 +64,7 @@ def open_partitioned(
     n_used = sum(summary.n_used for summary in summaries)
     dropped = sum((summary.dropped for summary in summaries), Counter[str]())
     if not n_used:
-        raise InputError(f"No rows are left: {describe_rows(0, n_rows, dropped)}.")
+        raise InputError(f"No rows are left: {describe_dropped(n_rows, dropped)}.")
     _check_declared_fits(reader.models, dropped)
     outcome = _resolve_outcome(request, summaries)
     is_multiclass = len(outcome.classes) > 2
@@ -187,6 +187,17 @@ def _weight_scale(summaries: Sequence[PartitionSummary]) -> float:
     return n_subjects / sum(summary.total_weight for summary in summaries)
 
 
+def with_outcome_line(study: PartitionedStudy, overview: Overview) -> Overview:
+    """Add the line on the outcome. Its events are counted only once a model has been sorted."""
+    outcome = study.reader.outcome
+    assert outcome is not None
+    is_in_sample = any(model.n_params is not None for model in study.reader.models.values())
+    subjects = np.array(study.settings.subjects or study.class_counts)
+    size = describe_size(outcome, subjects, study.n_rows, "row" if is_in_sample else "test row")
+    line = outcome_line(outcome, Note.of(size, study.dropped_text, between="; "))
+    return replace(overview, lines=[line, *overview.lines])
+
+
 def _overview(
     study: PartitionedStudy,
     outcome: Outcome,
@@ -194,7 +205,7 @@ def _overview(
     n_table_rows: int,
     dropped: Counter[str],
 ) -> Overview:
-    """What a report says of the data and the settings."""
+    """What a report says of the data and the settings, but for the line on the outcome."""
     request = study.reader.request
     models = study.reader.models
     links = _links(study.reader)
@@ -206,18 +217,18 @@ def _overview(
     if request.sampling_weights is not None:
         notes.append(Remark(None, SAMPLING))
         assessment += " with sampling weights"
-    rows = describe_rows(study.n_rows, n_table_rows - study.n_rows, dropped)
+    study.dropped_text = describe_dropped(n_table_rows - study.n_rows, dropped)
     any_in_sample = any(model.n_params is not None for model in models.values())
     is_multiclass = len(outcome.classes) > 2
     arguments = describe_settings(request, study.cutoffs, links)
     return Overview(
         models=list(models),
-        lines=[outcome_line(outcome, rows)],
+        lines=[],
         notes=notes,
         missing_outcomes=dropped[lacking(request.y)] / n_table_rows,
         level=request.level,
         marks="penalised" if any_in_sample else "all",
-        settings={**outcome_settings(outcome), **arguments, "partitioned": True},
+        settings=outcome_settings(outcome) | arguments,
         cutoff_text="" if is_multiclass else describe_cutoffs(study.cutoffs, links),
         methods=[describe_outcome(outcome), assessment],
     )

@@ -64,6 +64,8 @@ class PartitionedStudy:
     """Whether those are all the rows."""
     class_counts: tuple[float, ...] = ()
     """The weight of each class. With two classes it is empty until a model has been sorted."""
+    dropped_text: str = ""
+    """The rows that cannot be used and why, in words."""
 
     def over_models(
         self, tasks: Callable[[Bundle], Tasks], cells: Sequence[Cell] | None = None

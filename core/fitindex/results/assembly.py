@@ -173,7 +173,6 @@ class Assembly:
         named = [] if show is None else self.named_parts(show)
         if "all" in named:
             named += ["matrix", "pairs"]
-        document._lists_formulas = not is_short or format.manuscript or self.kind == "search"
         if is_short and not format.manuscript:
             document.more = worded(_MORE)
         if not format.data_only:

@@ -113,7 +113,12 @@ def caution(findings: Sequence[Finding], best: Sequence[str], models: Sequence[s
     verb = "is" if len(flagged) == 1 else "are"
     more = ", among other findings" if any(other.topic != topic for other in relevant) else ""
     subject = _named(flagged, models)
-    return Note("caution", f"Caution: {subject} {verb} flagged below for {topic}{more}.")
+    text = f"Caution: {subject} {verb} flagged below for {topic}{more}"
+    # Between models that perform alike, the checks may decide.
+    unflagged = [model for model in best if model not in _models_in(relevant)]
+    if unflagged and best[0] not in unflagged:
+        text += f", and {_named(unflagged, models)} {'is' if len(unflagged) == 1 else 'are'} not"
+    return Note("caution", f"{text}.")
 
 
 def summary_lines(
@@ -128,7 +133,7 @@ def summary_lines(
     lines: list[str] = []
     if topics_run:
         outcome = "" if findings else " Nothing was flagged."
-        lines.append(Note("checked", f"Checked: {', '.join(topics_run)}.{outcome}"))
+        lines.append(Note("checked", f"Checked for: {', '.join(topics_run)}.{outcome}"))
     # The line that names the others takes the place of a finding.
     n_in_full = len(findings)
     if abridged and n_in_full > _MOST_FINDINGS:

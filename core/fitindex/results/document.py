@@ -177,7 +177,6 @@ class Document:
         self._overview = overview
         self._verdict = Verdict(overview.models)
         self._check_lines: list[str] = []
-        self._lists_formulas = True
         self._labels = labels or Labels()
         self._format = format or WriterInfo(key="text")
         self._short_names = short_names(overview.models)
@@ -213,14 +212,22 @@ class Document:
 
     @property
     def models(self) -> list[str]:
-        """A line for each model that goes by a shorter name or, in a long report, has a formula."""
+        """A line for each model that has a formula, or goes by a shorter name."""
+        return self._model_lines(only_renamed=False)
+
+    @property
+    def renamed_models(self) -> list[str]:
+        """Those of `models` that a reader cannot do without, since they explain a shorter name."""
+        return self._model_lines(only_renamed=True)
+
+    def _model_lines(self, *, only_renamed: bool) -> list[str]:
         lines = []
         formulas = self._overview.formulas
         for name, short in self._short_names.items():
             formula = formulas.get(name, name)
             # An unnamed model goes by its formula, to which a family or a link may be added.
             unnamed = formula == name or formula.startswith(f"{name} (")
-            if short == formula or (short == name and not self._lists_formulas):
+            if short == formula or (short == name and only_renamed):
                 continue
             if self._format.manuscript and name in formulas:
                 formula = self._labels.formula(formula)

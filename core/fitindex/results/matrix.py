@@ -1,6 +1,7 @@
 """Lay out the comparison matrix: a row for each index, and a column for each model."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -210,11 +211,10 @@ class _MatrixLayout:
         if info.kind == "test":
             df_above = matrix_rows.df_of(self._results_of(previous)) if previous else []
             return matrix_rows.test_rows(value_row, results, df_above)
-        return [value_row, *self._uncertainty_rows(info, results, places)]
+        return [value_row, *self._detail_rows(info, results, places)]
 
-    def _uncertainty_rows(
-        self, info: IndexInfo, results: matrix_rows.Results, places: int
-    ) -> list[Row]:
+    def _detail_rows(self, info: IndexInfo, results: matrix_rows.Results, places: int) -> list[Row]:
+        """Return the intervals and asides, for an index that is printed with its interval."""
         if info.key not in self._printed.with_interval:
             return []
         narrow = len(self._columns) > _MOST_WIDE_COLUMNS
@@ -223,7 +223,7 @@ class _MatrixLayout:
         is_explained = any(self._document._finding(result.note) for result in values)
         if info.kind == "estimate" and values and not (rows or is_explained):
             self._without_interval.append(self._style.typeset(info.in_text or info.label))
-        return rows
+        return rows + matrix_rows.aside_rows(results)
 
     def _criterion_block(self, standings: Standings) -> list[list[Cell]]:
         """Return the criterion's rows, with each model's difference from the best and its test."""
@@ -250,7 +250,7 @@ class _MatrixLayout:
         ]
         rows = [
             matrix_rows.value_row(style, info, results, gap_places, is_criterion=True),
-            *self._uncertainty_rows(info, results, value_places),
+            *self._detail_rows(info, results, value_places),
             *_standing_rows(rivals, gap_places, n_models=len(standings.by_model)),
         ]
         block = self._block(rows)
@@ -268,10 +268,7 @@ class _MatrixLayout:
         return block
 
     def _cells(self, row: Row) -> list[Cell]:
-        """Return a row's cells. The label takes the mark of a note that all its values share.
-
-        If they have none, it takes that of a reason which all its absent values share.
-        """
+        """Return a row's cells. The label takes the mark of a note that most of them share."""
         document = self._document
         # The lines on the data already say that values on training rows are optimistic.
         notes = [_without(APPARENT, note) for note in row.notes] or [""] * len(row.texts)
@@ -279,14 +276,23 @@ class _MatrixLayout:
             document._add_caveats(column.model, note)
         findings = [document._finding(note) for note in notes]
         by_cell = list(zip(row.texts, findings, strict=True))
-        on_values = {finding for text, finding in by_cell if text not in ("", NOT_AVAILABLE)}
-        on_absent = {finding for text, finding in by_cell if text == NOT_AVAILABLE}
-        candidates = on_values if any(on_values) else on_absent
-        shared = candidates.pop() if len(candidates) == 1 else ""
+        shared = _shared_note(by_cell)
         cells = [Cell(row.label, mark=document._footnote(shared), indented=row.indented)]
         for text, finding in by_cell:
             cells.append(Cell(text, mark="" if finding == shared else document._footnote(finding)))
         return cells
+
+
+def _shared_note(texts_and_notes: Sequence[tuple[str, str]]) -> str:
+    """Return the note that most of a row's cells have, unless it could be misread for a value.
+
+    A value with no note of its own would seem to have it, but not the reason for an absent value.
+    """
+    notes = [note for text, note in texts_and_notes if text]
+    note, count = Counter(notes).most_common(1)[0] if notes else ("", 0)
+    on_values = {note for text, note in texts_and_notes if text not in ("", NOT_AVAILABLE)}
+    could_mislead = note in on_values and "" in on_values
+    return note if 2 * count > len(notes) and not could_mislead else ""
 
 
 def _standing_rows(rivals: Sequence[Standing | None], places: int, n_models: int) -> list[Row]:
@@ -296,7 +302,7 @@ def _standing_rows(rivals: Sequence[Standing | None], places: int, n_models: int
         "" if rival is None else probability(rival.p_value) or NOT_AVAILABLE for rival in rivals
     ]
     notes = ["" if rival is None else rival.note for rival in rivals]
-    p_label = "Adjusted p vs best" if n_models > 2 else "p vs best"
+    p_label = "Multiplicity-adjusted p" if n_models > 2 else "p vs best"
     rows = [Row("Difference from best", gaps), Row(p_label, p_values, notes)]
     return [row for row in rows if any(row.texts)]
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from fitindex.engine.info import IndexInfo
@@ -21,7 +21,9 @@ from fitindex.results.numbers import (
 
 ABSENT = undefined(Note("no_rows", "The model has no rows in this subgroup."))
 NOT_AVAILABLE = "n/a"
-_CORRECTED = Note("corrected_test", "The uncorrected p-value is unreliable in this sample.")
+_CORRECTED = Note(
+    "corrected_test", "Where sparse data makes a p-value unreliable, a corrected one is given."
+)
 _COUNT_IN_ASIDE = re.compile(r"(\d[\d,]*) ([a-z-]+)")
 """A count and its noun, such as "427 events"."""
 
@@ -71,14 +73,38 @@ def value_row(
         label += f" (ideal {info.target:g})"
     elif info.better and (is_criterion or is_easy_to_misread):
         label += f" ({info.better} is better)"
-    asides = {result.aside for result in results if result is not None and result.status == "ok"}
-    # An aside in brackets belongs to the value, and any other to its test.
-    if len(asides) == 1 and (aside := asides.pop()).startswith("(") and info.kind != "count":
-        label += f" {aside}"
+    if info.kind != "count" and (aside := _shared_aside(results)):
+        label += f" ({aside})"
     texts = [value_text(result, places) for result in results]
     # A corrected test has a row of its own, which takes the place of its long note.
     notes = ["" if result is None or _is_corrected(result) else result.note for result in results]
     return Row(label, texts, notes, indented=False)
+
+
+def _asides(results: Results) -> list[str]:
+    """Return the asides of the values, without brackets. One such as "vs 0.5" is of a test."""
+    asides = ["" if result is None else result.aside for result in results]
+    return ["" if aside.startswith("vs ") else aside.strip("()") for aside in asides]
+
+
+def _shared_aside(results: Results) -> str:
+    values = [result for result in results if result is not None and result.status == "ok"]
+    asides = set(_asides(values))
+    return asides.pop() if len(asides) == 1 else ""
+
+
+def aside_rows(results: Results) -> list[Row]:
+    """Return a row of the values' asides, such as their cutoffs, unless the label has the one."""
+    asides = _asides(results)
+    if _shared_aside(results) or not any(asides):
+        return []
+    # The words that they all start with become the row's label.
+    leading_words = zip(*(aside.split()[:-1] for aside in asides if aside), strict=False)
+    shared_words = takewhile(lambda words: len(set(words)) == 1, leading_words)
+    label = " ".join(words[0] for words in shared_words)
+    return [
+        Row(label[:1].upper() + label[1:], [text.removeprefix(label).strip() for text in asides])
+    ]
 
 
 def _is_corrected(test: Result) -> bool:
@@ -153,7 +179,7 @@ def test_rows(value_row: Row, results: Results, df_above: Sequence[str]) -> list
         value_row = value_row._replace(label=f"{value_row.label} ({distinct_df.pop()} df)")
         df_row = Row("df", [])
     elif all_have_df and distinct_p == {"<.001"}:
-        df_row = df_row._replace(label="df (all p < .001)")
+        df_row = df_row._replace(label="df (every test has p < .001)")
         p_row = Row("p", [])
     corrected = [(result.remedy or ABSENT).p_value for result in present]
     corrected_texts = [probability(p_value) for p_value in corrected]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fitindex.engine.info import IndexInfo
-from fitindex.results.parts import MOST_COLUMNS, Matrix, Overview
+from fitindex.results.parts import MOST_COLUMNS, Matrix
 from fitindex.results.results import Results
 from fitindex.results.standings import Standings
 
@@ -56,7 +56,8 @@ def printed_matrix(results: Results, standings: Standings | None) -> PrintedMatr
 
     n_columns = len(overview.models) * (len(overview.groups) + 1)
     side_by_side = overview.by is None or n_columns <= MOST_COLUMNS
-    if (overview.by is not None and side_by_side) or not _header_counts_events(overview):
+    header_counts_events = "classes" in overview.settings  # In formats 1 to 3 it does not.
+    if (overview.by is not None and side_by_side) or not header_counts_events:
         shown = [info for info in infos if info in shown or info.kind == "count"]
     by_subgroup = shown
     if not side_by_side:
@@ -66,11 +67,6 @@ def printed_matrix(results: Results, standings: Standings | None) -> PrintedMatr
     overall = results.part_of_matrix("overall", _keys(shown or infos), uncertain)
     training = results.part_of_matrix("training")
     return PrintedMatrix(scored, overall, training, standings, with_interval, side_by_side)
-
-
-def _header_counts_events(overview: Overview) -> bool:
-    """On Dask the header is written before the events are counted. Formats 1 to 3 lack them too."""
-    return "classes" in overview.settings and "partitioned" not in overview.settings
 
 
 def _keys(infos: Sequence[IndexInfo]) -> list[str]:

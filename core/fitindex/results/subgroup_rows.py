@@ -31,7 +31,7 @@ def add_subgroup_rows(
     names_models = len(overview.models) > 1
     label_headings = [style.term(by), "Model"] if names_models else [style.term(by)]
     header = [*label_headings, *(column.label for column in columns)]
-    grid = Grid("Subgroups", header, labels=len(label_headings), is_matrix=True)
+    grid = Grid(f"By {style.term(by)}", header, labels=len(label_headings), is_matrix=True)
     for position, (group, model) in enumerate(cells):
         row = [Cell(style.level_of(by, group))]
         if names_models:
@@ -77,6 +77,6 @@ def _columns(
         columns.append(values)
         if info.kind == "count":
             columns += matrix_rows.count_rows(results)
-        elif info.key in printed.with_interval:
+        elif info.shown == "interval" or info._is_among(matrix.named):
             columns += matrix_rows.uncertainty_rows(style, results, places, narrow=True)
     return columns

@@ -18,4 +18,4 @@ def test_each_plugin_conforms():
 def test_the_reader_and_the_writer(tmp_path):
     fi.titanic().to_json(tmp_path / "ship.frame", orient="split")
     fi.compare("survived ~ sex", tmp_path / "ship.frame").save(tmp_path / "report.outline")
-    assert "Subjects | 1,309" in (tmp_path / "report.outline").read_text()
+    assert "500 events in 1,309 rows" in (tmp_path / "report.outline").read_text()

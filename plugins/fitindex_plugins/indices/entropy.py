@@ -8,7 +8,7 @@ from fitindex_plugins.shared.scores import mean_log_likelihood
 
 
 @fi.fit_index(
-    label="Entropy",
+    label="Certainty, by entropy",
     in_text="entropy",
     subsample=True,
     group="classification",

@@ -5,7 +5,8 @@ from fitindex_plugins.shared.concordance import auc_estimate, concordance
 
 
 @fi.fit_index(
-    label="Goodman-Kruskal gamma",
+    label="Gamma (ignores ties)",
+    in_text="Goodman-Kruskal gamma",
     subsample=True,
     group="ranking",
     order=3,

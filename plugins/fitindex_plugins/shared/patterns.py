@@ -83,7 +83,9 @@ def why_no_p_value(bundle: fi.Bundle) -> str:
     if df <= 0:
         return SATURATED
     if _are_sparse(pattern_sums(bundle)):
-        finding = "Descriptive only: there are too few rows per covariate pattern for a test."
+        finding = (
+            "Descriptive only: covariate patterns are too sparse to test, and vary with the model."
+        )
         return fi.Note("sparse_patterns", finding, _advice_on_sparse_patterns(bundle))
     return ""
 

@@ -112,7 +112,7 @@ def refuse_training_fit(bundle: fi.Bundle) -> None:
     """Raise Undefined for a maximum-likelihood fit that is scored on its own training rows."""
     if bundle.is_fit:
         # Such a fit is calibrated on those rows by construction.
-        raise fi.Undefined(fi.Note("needs_new_data", "Calibration needs test data."))
+        raise fi.Undefined(fi.Note("needs_new_data", "The measure needs test data."))
 
 
 def recalibrate(bundle: fi.Bundle, *, slope: bool) -> fi.Result:

@@ -14,7 +14,7 @@ _FEWEST_VALUES = 5
 
 def columns_of(fit: fi.Regression, term: str | None) -> Array:
     """A mask of a term's design columns."""
-    return np.array([column_term == term for column_term in fit.predictor.terms])
+    return np.array([column_term == term for column_term in fit.predictor.terms], bool)
 
 
 def factors_of(fit: fi.Regression, term: str) -> tuple[str, ...]:

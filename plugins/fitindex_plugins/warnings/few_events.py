@@ -34,9 +34,10 @@ def _overfitting_note(bundle: fi.Bundle) -> str:
     if math.isinf(size.needed):
         reason = f"it fits no better than {parameters} would by chance"
     else:
+        design = " under this sampling design" if bundle.design_based else ""
         reason = (
-            f"for {parameters}, Riley's criterion asks for about {size.needed:,.0f} subjects, "
-            f"and there are {size.subjects:,.0f}"
+            f"for {parameters}{design}, Riley's criterion asks for about {size.needed:,.0f} "
+            f"subjects, and there are {size.subjects:,.0f}"
         )
     finding = f"Model {{model}} is likely to be overfitted: {reason}."
     return fi.Note("small_sample", finding, model=in_quotes(bundle.model))

@@ -55,10 +55,12 @@ def _level_note(model: str, ratio: fi.Result) -> str:
 def _slope_note(model: str, slope: fi.Result) -> str:
     if not _is_far_from_one(slope):
         return ""
-    fault = "extreme" if slope.value < 1 else "moderate"
+    fault = "too extreme" if slope.value < 1 else "too moderate"
+    if slope.value <= 0:
+        fault = "not higher for the events"
     return fi.Note(
         "miscalibrated_slope",
-        f"The risks from model {{model}} are too {fault} (calibration slope {slope.value:.2f}).",
+        f"The risks from model {{model}} are {fault} (calibration slope {slope.value:.2f}).",
         _ADVICE,
         model=in_quotes(model),
     )

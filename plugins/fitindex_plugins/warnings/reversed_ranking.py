@@ -7,7 +7,7 @@ _WRONG_EVENT = "Check which outcome is the event."
 
 
 @fi.report_warning(
-    label="Reversed predictions",
+    label="Reversed ranking",
     order=1,
     disqualifies=True,
     requires=["auc"],

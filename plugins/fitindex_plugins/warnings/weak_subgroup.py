@@ -219,9 +219,11 @@ def _weak_subgroup_note(view: fi.View, model: str, shortfalls: list[_Shortfall])
     worst = shortfalls[0]
     groups = dict.fromkeys(shortfall.group for shortfall in shortfalls)
     other_groups = [str(group) for group in groups if group != worst.group]
-    listed = "; ".join(other_groups[:_MOST_NAMED])
+    # The label of a subgroup of several columns has commas of its own.
+    between = "; " if any("," in group for group in other_groups) else ", "
+    listed = between.join(other_groups[:_MOST_NAMED])
     if len(other_groups) > _MOST_NAMED:
-        listed += f"; and {len(other_groups) - _MOST_NAMED:,} more"
+        listed += f" and {len(other_groups) - _MOST_NAMED:,} more"
     template = "Where {by} is {group}, model {model} {finding}."
     if other_groups:
         template += " The model is also flagged where {by} is {others}."

@@ -16,6 +16,7 @@ _TABLE_COLUMN_WIDTH = 16
 class _SheetRow(NamedTuple):
     values: Sequence[object]
     bold: bool = False
+    bold_columns: Sequence[int] = ()
 
 
 @fi.report_writer(
@@ -53,9 +54,9 @@ def _report_rows(document: Document) -> list[_SheetRow]:
             if isinstance(row, str):
                 rows.append(_SheetRow([row], bold=True))
             else:
-                rows.append(
-                    _SheetRow([("  " if cell.indented else "") + cell.text() for cell in row])
-                )
+                texts = [("  " if cell.indented else "") + cell.text() for cell in row]
+                best = [column for column, cell in enumerate(row) if cell.best]
+                rows.append(_SheetRow(texts, bold_columns=best))
     closing_lines = ["", *document.notes(), *document.methods, document.versions()]
     return rows + [_SheetRow([line]) for line in closing_lines]
 
@@ -66,8 +67,8 @@ def _add_sheet(
     """Add a worksheet with these rows to an XlsxWriter workbook, and return it."""
     sheet = book.add_worksheet(_sheet_name(name, book.sheetnames))
     for row_number, row in enumerate(rows):
-        cell_format = bold_format if row.bold else None
         for column, value in enumerate(map(storable, row.values)):
+            cell_format = bold_format if row.bold or column in row.bold_columns else None
             if value in (None, ""):
                 continue
             # The general `write` would take text that begins with "=" for a formula.

@@ -309,7 +309,10 @@ def _cell(cell: Cell, column: int, n_labels: int, is_split: bool) -> str:
         value = f"<b>{value}</b>"
     if column < n_labels:
         css_class = "flush" if cell.flush else "left"
-        css_class += " indented" * cell.indented + " name" * (column == 0)
+        if cell.indented:
+            css_class += " indented"
+        if column == 0:
+            css_class += " name"
         return f'<td class="{css_class}" {_LEFT}>{value}{mark}</td>'
     details = _escape(" ".join(cell.details))
     if is_split:

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import accumulate, chain, zip_longest
 
 from tabulate import tabulate
 
@@ -26,16 +26,24 @@ _LONG_VALUE = 8
 @fi.report_writer(label="Text", order=1, endings=[".txt"])
 def text(document: Document) -> str:
     """Plain text, for a terminal or an email."""
-    spaced = _report(document, spaced=True)
-    compact = _report(document, spaced=False)
-    # Blank lines within the matrix give way if the report then fits on one screen.
-    return compact if compact.count("\n") < _SCREEN_LINES <= spaced.count("\n") else spaced
+    # Blank lines within the matrix give way, and then formulas, if the report then fits a screen.
+    layouts = [(document.models, True), (document.models, False)]
+    if document.more:
+        layouts.append((document.renamed_models, False))
+    reports = (_report(document, models, spaced=spaced) for models, spaced in layouts)
+    roomiest = next(reports)
+    fitting = (report for report in chain([roomiest], reports) if _fits_a_screen(report))
+    return next(fitting, roomiest)
 
 
-def _report(document: Document, *, spaced: bool) -> str:
+def _fits_a_screen(report: str) -> bool:
+    return report.count("\n") < _SCREEN_LINES
+
+
+def _report(document: Document, models: list[str], *, spaced: bool) -> str:
     parts = [
         _wrapped([document.summary], ""),
-        _wrapped([*document.about, *_packed(document.models, ";  ")]),
+        _wrapped([*document.about, *_packed(models, ";  ")]),
     ]
 
     def with_notes(grid: Grid) -> str:

@@ -19,7 +19,7 @@ def test_it_names_a_winner_and_ends_in_few_notes(command):
     assert printed.startswith('Best fit: "interaction" has the lowest AIC')
     assert "fits significantly better than every other model" in flat(printed)
     ending = printed.strip().split("\n\n")[-1]
-    notes = re.sub(r"(?m)^(Checked:|Not checked:|For more,).*(\n  .*)*\n?", "", ending)
+    notes = re.sub(r"(?m)^(Checked for:|Not checked:|For more,).*(\n  .*)*\n?", "", ending)
     assert len(notes.splitlines()) <= 4
 
 

@@ -136,7 +136,7 @@ def test_a_training_set_has_weights_within_the_subgroups():
     on_test = fi.compare("status ~ x", data, test=centres(100), **settings)
     apparent = fi.compare("status ~ x", data, **settings)
     assert on_test.coefficients.estimate.tolist() == approx(apparent.coefficients.estimate.tolist())
-    assert "training set's censoring weights come from" in flat(on_test)
+    assert "within each subgroup of centre, in the training and the test data" in flat(on_test)
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def test_a_report_of_many_models_opens_with_their_ranking():
     heading, _, first = text.split("\n\n")[2].splitlines()[:3]
     losses = {f"m{at}": log_loss(DATA.y, DATA.p ** (2 - at / 5)) for at in range(6)}
     assert heading.split() == sorted(losses, key=losses.get) and first.startswith("Log loss")
-    assert text.index("Adjusted p vs best") < text.index("Deviance")
+    assert text.index("Multiplicity-adjusted p") < text.index("Deviance")
 
 
 def test_a_plugin_in_the_call_takes_the_place_of_an_optional_built_in():

@@ -35,7 +35,7 @@ def test_adding_models_changes_no_other_models_checks(titanic):
 
 
 def is_among_findings(text, model):
-    return f'"{model}"' in text.partition("\nChecked:")[2]
+    return f'"{model}"' in text.partition("\nChecked for:")[2]
 
 
 def test_a_plugin_can_flag_pass_or_decline():

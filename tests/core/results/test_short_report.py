@@ -66,7 +66,7 @@ def test_it_fits_a_screen_has_every_core_measure_and_survives_saving(call, tmp_p
     answer, _, rest = text.partition("\n\n")
     assert len(answer.splitlines()) <= 3
     assert not [number for number in re.findall(r"\d*\.\d+", answer) if number not in rest]
-    matrix_and_notes = flat(rest.partition("\nChecked:")[0]).lower()
+    matrix_and_notes = flat(rest.partition("\nChecked for:")[0]).lower()
     assert not [name for name in CORE_MEASURES if name not in matrix_and_notes]
     result.save(tmp_path / "saved.json")
     assert str(fi.load(tmp_path / "saved.json")) == text
@@ -86,7 +86,7 @@ def test_the_columns_are_in_order_of_merit_and_hold_their_own_models_values(tita
     gaps = [fits[name].aic - fits[order[0]].aic for name in order[1:]]
     assert row(text, "Difference from best") == [f"{gap:.1f}" for gap in gaps]
     bonferroni = 10 * stats.chi2.sf(2 * (fits["family"].llf - fits["crossed"].llf), 2)
-    assert row(text, "Adjusted p")[0] == f"{bonferroni:.3f}".lstrip("0")
+    assert row(text, "Multiplicity")[0] == f"{bonferroni:.3f}".lstrip("0")
 
 
 def test_a_useless_extra_term_gets_its_own_p_value(titanic):

@@ -53,7 +53,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[dict[str, str]]:
         line |= {
             "Difference from best": style.number(row["gap"], places) if row["rank"] > 1 else "",
             style.interval_heading: style.interval(row["lower"], row["upper"], places),
-            "Adjusted p": style.p_value(row["p_value"]),
+            "Adjusted p" if len(table) > 2 else "p": style.p_value(row["p_value"]),
             "Among the best": "yes" if row["best"] else "no",
             "note": row["note"],
         }
@@ -226,7 +226,8 @@ def _requested_note(view: fi.View, key: str) -> str:
     """Say that the call chose the criterion, unless it is the default one."""
     if key == CRITERIA[0]:
         return ""
-    return fi.Note("other_criterion", f"The ranking is by {index_label(view, key)}, as requested.")
+    text = f"The ranking is by {index_label(view, key)}, and not by log loss."
+    return fi.Note("other_criterion", text)
 
 
 def _rank_by(view: fi.View, key: str, values: dict[str, float]) -> _Ranking:

@@ -10,6 +10,10 @@ import fitindex as fi
 
 TUKEY = fi.Method("Tukey's adjustment for multiple comparisons", "Tukey (1949)")
 BONFERRONI = fi.Method("Bonferroni's adjustment for multiple comparisons", "Dunn (1961)")
+_NOT_NESTED = fi.Note(
+    "not_nested",
+    "The model is not nested with the best one, so it gets Vuong's test, which has less power.",
+)
 
 
 class Standing(NamedTuple):
@@ -113,7 +117,9 @@ def on_training_rows(view: fi.View, key: str, values: dict[str, float]) -> list[
         elif model in vuong_tests:
             test = vuong_tests[model]
             p_value = 1.0 if test.value > 0 else _range_p_value(test.p_value, len(values))
-            standing = standing._replace(p_value=p_value, test=test, note=test.caveat)
+            # Beside likelihood-ratio tests, this far weaker test would seem to be out of line.
+            note = fi.Note.of(_NOT_NESTED if nested_tests else "", test.caveat)
+            standing = standing._replace(p_value=p_value, test=test, note=note)
         standings.append(standing)
     return standings
 

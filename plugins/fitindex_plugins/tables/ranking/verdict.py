@@ -13,7 +13,11 @@ from fitindex_plugins.shared.wording import abridged, joined, named
 from fitindex_plugins.tables.ranking.best import Standing
 from fitindex_plugins.tables.ranking.wins import Wins
 
-_WHERE = {"cv": "in cross-validation", "optimism": "corrected for optimism", "": "on test data"}
+_WHERE = {
+    "cv": "in cross-validation",
+    "optimism": "after correction for optimism",
+    "": "on test data",
+}
 _MOST_SUBGROUPS_NAMED = 2
 _MOST_TERMS_NAMED = 3
 
@@ -101,7 +105,7 @@ def with_subgroups(
     """
     if not wins:
         return on_new_data(view, standings, best_models)
-    by_subgroup = _subgroup_wins(standings[0].model, wins[0])
+    by_subgroup = _subgroup_wins(standings[0].model, wins[0], index_label(view, standings[0].key))
     worse_overall = [
         standing
         for standing in standings
@@ -116,15 +120,17 @@ def with_subgroups(
     return fi.Note.of(overall, by_subgroup, _worse_models(standings, best_models))
 
 
-def _subgroup_wins(leader: str, rival: Wins) -> fi.Note:
+def _subgroup_wins(leader: str, rival: Wins, criterion: str) -> fi.Note:
     """Say in how many subgroups a rival beats the leader, and in which it significantly does."""
     if not rival.won:
-        text = f"{quoted(leader)} leads in {rival.n_lost:,} of {rival.n_compared:,} subgroups."
+        where = f"{rival.n_lost:,} of {rival.n_compared:,} subgroups"
+        text = f"{quoted(leader)} has the better {criterion} in {where}."
         return fi.Note("winner_agrees", text)
-    text = f"{{rival}} leads in {len(rival.won):,} of {rival.n_compared:,} subgroups"
+    text = f"{{rival}} has the better {criterion} in {len(rival.won):,} of {rival.n_compared:,}"
+    text += " subgroups"
     text += ", significantly so in {where}." if rival.clearly_won else ", in none significantly."
-    where = abridged([str(group) for group in rival.clearly_won], _MOST_SUBGROUPS_NAMED)
-    return fi.Note("winner_differs", text, where=where, rival=fi.Note.of(quoted(rival.model)))
+    names = abridged([str(group) for group in rival.clearly_won], _MOST_SUBGROUPS_NAMED)
+    return fi.Note("winner_differs", text, where=names, rival=fi.Note.of(quoted(rival.model)))
 
 
 def on_one_model(view: fi.View) -> str:

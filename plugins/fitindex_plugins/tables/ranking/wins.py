@@ -29,7 +29,7 @@ def wins_against(view: fi.View, key: str, leader: str, rivals: list[str]) -> lis
 
     Significance allows for the numbers of subgroups and rivals, by Bonferroni's bound.
     """
-    groups = new_groups(view)
+    groups = [group for group in new_groups(view) if group not in view.missing_groups]
     if len(groups) < 2:
         return []
     info = view.info(key)
