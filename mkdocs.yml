@@ -30,6 +30,7 @@ nav:
       - docs/from-other-software.md
   - Comparing:
       - docs/comparing.md
+      - docs/functions.md
       - docs/verdict.md
       - docs/reading-the-matrix.md
       - docs/inference.md

@@ -16,7 +16,7 @@ from fitindex.engine.plugin import Plugin
 from fitindex.models.left_out import LeftOut
 from support import ROOT, members
 
-PUBLIC_MODULES = [fi, numerics, reading, testing, writing]
+PUBLIC_MODULES = [fi, fi.metrics, numerics, reading, testing, writing]
 STORED_LIST = ROOT / "tests" / "public_names.txt"
 
 

@@ -54,6 +54,7 @@ __all__ = [
     "fit_index",
     "hookimpl",
     "load",
+    "metrics",
     "model_adapter",
     "pairwise_test",
     "read",
@@ -68,6 +69,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from fitindex import metrics
     from fitindex.analysis.panel import Panel
     from fitindex.analysis.view import View
     from fitindex.api.compare import bundles, compare
@@ -182,6 +184,8 @@ else:
     }
 
     def __getattr__(name):
+        if name == "metrics":
+            return importlib.import_module("fitindex.metrics")
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
                 member = getattr(importlib.import_module(f"fitindex.{module}"), name)

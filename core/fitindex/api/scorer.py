@@ -19,6 +19,7 @@ from fitindex.engine.info import IndexInfo
 from fitindex.engine.registry import Registry, registry_of
 from fitindex.engine.runner import Options
 from fitindex.errors import InputError, listing, plain
+from fitindex.functions.value import cannot_apply, stand_in, warn_if_undefined
 from fitindex.models.adapted import Adapted
 from fitindex.models.cutoffs import rules_of
 from fitindex.models.given import Predictions
@@ -189,9 +190,13 @@ class Scorer:
             return self._merit(replace(model, predict=None), rows, request)
         bundle = scored.bundle(study.settings._replace(values_only=True))
         (result,) = self.evaluator.evaluate(bundle).values()
-        merit = self._info.merit(result.value)
-        if result.status != "ok" or merit is None:
+        value = result.value
+        if result.status != "ok" and not cannot_apply(result):
+            value = stand_in(self._info, bundle)
+        merit = self._info.merit(value)
+        if math.isnan(value) or merit is None:  # A search would take NaN for the best score.
             raise InputError(f"{self.key!r} is undefined for these rows. {result.note}")
+        warn_if_undefined(self.key, result, value, stacklevel=3)
         return merit
 
 

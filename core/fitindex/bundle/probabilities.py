@@ -46,8 +46,13 @@ def clipped(values: ArrayLike, what: str) -> Array:
     scores = numbers(values, what)
     check_scores(scores, PROBABILITY, what)
     probabilities, _ = normalised(scores, PROBABILITY, what)
-    epsilon = float(np.finfo(scores.dtype).eps)
-    inside: Array = np.clip(probabilities.astype(float), epsilon, 1 - epsilon)
+    return away_from_ends(probabilities)
+
+
+def away_from_ends(probabilities: Array) -> Array:
+    """As `clipped`, for probabilities that have been checked."""
+    epsilon = float(np.finfo(probabilities.dtype).eps)
+    inside: Array = np.clip(probabilities, epsilon, 1 - epsilon, dtype=float)
     return inside
 
 

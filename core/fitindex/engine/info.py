@@ -204,7 +204,11 @@ class IndexInfo(MeasureInfo):
     subsample: bool = False
     """Whether the standard error falls as the root of N, so that small resamples will do."""
     clipped: bool = False
-    """Whether a scorer first keeps probabilities from 0 and 1, so that the value stays finite."""
+    """Whether its function and scorer keep probabilities from 0 and 1, for a finite value."""
+    if_undefined: float | Callable[["Bundle"], float] = math.nan
+    """What its function and scorer give where it is undefined: a number, or a function for one."""
+    function_options: Mapping[str, object] = field(default_factory=dict)
+    """The options whose defaults differ when the index is called as a function."""
     no_interval: str = ""
     """If not empty, the reason why resampling can give the index no interval."""
     display: Callable[..., Any] | None = None

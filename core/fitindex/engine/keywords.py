@@ -4,7 +4,7 @@ Each class mirrors a class of `info`, which explains the fields and gives their 
 `options` and `choices` are absent, because a decorator reads them from the function.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from fitindex.engine.info import Feature, IndexKind, IndexScale, IndexShown, Need
@@ -64,6 +64,8 @@ class IndexKeywords(MeasureKeywords, total=False):
     scale: IndexScale
     subsample: bool
     clipped: bool
+    if_undefined: float | Callable[["Bundle"], float]
+    function_options: Mapping[str, object]
     no_interval: str
     display: Callable[..., object] | None
     details_in: str

@@ -2,8 +2,10 @@
 
 import math
 import pickle
+import warnings
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,10 @@ from fitindex.arrays import Array
 from fitindex.bundle.influence import at_observations
 from fitindex.engine.evaluator import Evaluator
 from fitindex.engine.result import NUMBERS, Result
+from fitindex.errors import FitIndexError
+from fitindex.functions.metric import Metric
+from fitindex.functions.predictions import Call
+from fitindex.functions.value import UndefinedWarning
 from fitindex.models.given import Predictions
 from fitindex.regression.formula import Formula
 from fitindex.testing import declarations
@@ -28,7 +34,7 @@ from fitindex.testing.cases import (
 
 
 def check_index(index: object, *, options: Options = None, columns: Columns | None = None) -> None:
-    """Try row order, layouts, ties, hard cases, logits, pickling, its declarations and interval.
+    """Try row order, layouts, ties, hard cases, logits, pickling, its function and declarations.
 
     Args:
         index: A decorated function, a class or object with hooks, or the key of an installed
@@ -40,7 +46,7 @@ def check_index(index: object, *, options: Options = None, columns: Columns | No
     trial.report(_classes(trial))
     for case, models, data in hard_cases():
         trial.run(case, models["a"], data)
-    problems = [*_invariance(trial), *_direction(trial), *_pickling(trial)]
+    problems = [*_invariance(trial), *_direction(trial), *_pickling(trial), *_as_function(trial)]
     problems = [*trial.failures.values(), *problems]  # Those checks may have added failures.
     if not trial.ever_defined and not problems:
         problems.append("The plugin is undefined on every kind of input that was tried.")
@@ -270,6 +276,41 @@ def _direction(trial: _IndexTrial) -> Iterator[str]:
             f"Direction: the index declares that {trial.info.direction} is better, but by that "
             "rule useless predictions beat the true model. Correct better= or target=."
         )
+
+
+def _as_function(trial: _IndexTrial) -> Iterator[str]:
+    """Find an index whose function in `fi.metrics` does not give the value of its matrix.
+
+    A function asks for the value alone, so this also tries any shortcut under `values_only`.
+    """
+    info = trial.info
+    if "fit" in info.needs or info.columns:  # A function has only outcomes and predictions.
+        return
+    function = Metric(trial.key if trial.plugin.distribution else trial.plugin.source)
+    options: dict[str, Any] = {**info.options, **trial.options[trial.key]}
+    options = {name: value for name, value in options.items() if name not in Call._fields}
+    data = simulated(200)
+    data = data.assign(count=1 + data.index % 3, fraction=0.5 + data.index % 3)
+    for case, column, layout in [
+        ("plain rows", None, {}),
+        ("frequency weights", "count", {"weights": "count"}),
+        ("sampling weights", "fraction", {"sampling_weights": "fraction"}),
+    ]:
+        expected = trial.run(case, "p", data, **layout)
+        if expected.status != "ok":
+            continue
+        weights = None if column is None else data[column]
+        try:
+            with warnings.catch_warnings(action="ignore", category=UndefinedWarning):
+                value = function(data["y"], data["p"], sample_weight=weights, **options)
+        except FitIndexError as error:
+            yield f"As a function, on {case}: {error}"
+            continue
+        if not math.isclose(value, expected.value, rel_tol=1e-7, abs_tol=1e-9):
+            yield (
+                f"As a function, on {case}, the index gives {value:.6g}, but in the matrix it "
+                f"gives {expected.value:.6g}. The value must not depend on bundle.values_only."
+            )
 
 
 def _pickling(trial: _IndexTrial) -> Iterator[str]:

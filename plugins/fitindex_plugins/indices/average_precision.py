@@ -36,6 +36,7 @@ def _has_rare_events(bundle: fi.Bundle) -> bool:
     default_if=_has_rare_events,
     scale="logit",
     by_rank=True,
+    if_undefined=lambda bundle: float(bundle.n_classes > 2 or bundle.n_events > 0),
 )
 def average_precision(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """The mean over events of the precision at their score, without interpolation.

@@ -4,6 +4,7 @@ import numpy as np
 
 import fitindex as fi
 from fitindex_plugins.shared.averages import average_over_classes
+from fitindex_plugins.shared.confusion import share_correct
 
 
 @fi.fit_index(
@@ -17,6 +18,7 @@ from fitindex_plugins.shared.averages import average_over_classes
     default=False,
     at_cutoff=True,
     scale="logit",
+    if_undefined=lambda bundle: share_correct(bundle).value,
 )
 def balanced_accuracy(bundle: fi.Bundle) -> fi.Result:
     """The mean sensitivity of the classes that occur. With no skill it is 1 over their number."""

@@ -21,6 +21,7 @@ from fitindex_plugins.shared.confusion import Confusion, Count, confusion
     multiclass=True,
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def f1(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """2 TP / (2 TP + FP + FN) at `cutoff`: the harmonic mean of precision and recall.

@@ -24,7 +24,7 @@ from fitindex_plugins.shared.scores import mean_log_likelihood
 def log_loss(bundle: fi.Bundle) -> fi.Result:
     """-L / N. It is infinite if an observed outcome had probability 0.
 
-    Only `fi.scorer` clips the probabilities, as scikit-learn does.
+    Only `fi.metrics` and `fi.scorer` clip the probabilities, as scikit-learn does.
     """
     # Subtracting from 0.0 gives 0.0 for a perfect fit, where negating would give -0.0.
     return with_infinity_note(bundle, 0.0 - mean_log_likelihood(bundle))

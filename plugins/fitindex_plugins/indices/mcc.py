@@ -15,6 +15,7 @@ from fitindex_plugins.shared.averages import estimate_from_margins, margins
     references=["Matthews (1975)", "Gorodkin (2004)"],
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def mcc(bundle: fi.Bundle) -> fi.Estimate:
     """The correlation of the outcome with its classification. For many classes it is Gorodkin's."""

@@ -16,6 +16,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
     multiclass=True,
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def ppv(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """The share of predicted events that are events, at `cutoff`. Also called precision.

@@ -16,6 +16,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
     multiclass=True,
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def sensitivity(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """The share of events that are predicted as events at `cutoff`. Also called recall.

@@ -80,7 +80,7 @@ def test_a_model_that_wins_in_most_subgroups_stays_among_the_best():
     assert fi.compare(models, data, y="y").best == ["a"]
     result = fi.compare(models, data, y="y", by="site")
     assert result.best == ["a", "b"]
-    assert '"b" leads in 7 of 8 subgroups' in result.verdict
+    assert '"b" has the better log loss in 7 of 8 subgroups' in result.verdict
     assert "significantly worse" not in result.verdict
 
 
@@ -89,7 +89,7 @@ def test_many_subgroups_print_counts_and_intervals_and_keep_every_index(tmp_path
     data = simulated(1200).assign(site=np.arange(1200) % 12)
     result, first = fi.compare("p", data, y="y", by="site"), data[data.site == 0]
     auc = metrics.roc_auc_score(first.y, first.p)
-    subgroups, cell = flat(result).split("Subgroups")[1], result["auc", "p", 0]
+    subgroups, cell = flat(result).split("By site")[1], result["auc", "p", 0]
     interval = f"{cell.lower:.2f}-{cell.upper:.2f}".replace("0.", ".")
     assert f" 0 100 {first.y.sum()} {auc:.3f} {interval} " in subgroups
     assert "Nagelkerke" not in subgroups

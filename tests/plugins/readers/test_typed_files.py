@@ -43,8 +43,7 @@ def test_every_file_of_a_folder_in_the_widest_type(command, tmp_path, either_way
     whole = pd.concat(parts)
     ran = command("compare", "parts", "p", "--y", "y", "--weights", "w", "--format", "json")
     brier = np.average((whole["p"] - whole["y"]) ** 2, weights=whole["w"])
-    rows = "900 test rows" if either_way == "memory" else "900 rows used"
-    assert rows in ran.out and repr(float(brier))[:14] in ran.out
+    assert "900 test rows" in ran.out and repr(float(brier))[:14] in ran.out
     assert set(fi.read(folder.parent)["year"]) == {2025}
 
 

@@ -1,0 +1,1 @@
+"""Each index as a plain function of outcomes and predictions. `fitindex.metrics` offers them."""
