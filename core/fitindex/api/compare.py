@@ -12,7 +12,10 @@ from fitindex.analysis.pooled import pooled
 from fitindex.analysis.validation import on_given_folds
 from fitindex.api.comparison import Comparison
 from fitindex.api.files import tables_of
+from fitindex.api.hints import check_order, with_keyword_hints
+from fitindex.api.logs import widened
 from fitindex.api.naming import name_models, studies_of, study_of
+from fitindex.api.pairs import joined
 from fitindex.bundle.bundle import Bundle
 from fitindex.data.imputations import imputed_tables
 from fitindex.engine.registry import Names, Registry
@@ -27,11 +30,12 @@ from fitindex.results.labels import checked_labels
 from fitindex.results.parts import Overview
 
 
+@with_keyword_hints
 def compare(
     models: object,
     data: object = None,
-    *,
     y: object = None,
+    *,
     event: Hashable | None = None,
     trials: object = None,
     weights: object = None,
@@ -42,6 +46,7 @@ def compare(
     censoring: Sequence[str] | str | None = None,
     where: object = None,
     id: str | None = None,
+    model_column: str | None = None,
     cluster: object = None,
     strata: object = None,
     variance: Variance = "auto",
@@ -69,7 +74,8 @@ def compare(
         models: A mapping of names to models, a list of models, or one model. A model is a formula,
             a column or array of probabilities, a `Formula`, an `Equation`, a `Predictions` or a
             fitted model. `Calibrated` recalibrates any of them on `data`.
-        data: A pandas, Polars, Arrow or Dask table, a mapping of columns, or a file's name.
+        data: A pandas, Polars, Arrow or Dask table, a mapping of columns, or a file's name. For
+            estimators it may be a matrix of features.
         y: The outcome, as a column name or an array. A formula or a fitted model may supply it.
         event: The outcome value that counts as the event. Inferred for 0/1, yes/no and true/false.
         trials: For grouped data, the totals that the outcome counts events out of.
@@ -85,6 +91,8 @@ def compare(
         where: The rows to analyse, as text such as "age >= 50 and sex == 'f'", or as booleans. A
             survey keeps its whole design.
         id: A column that names the rows, in warnings, diagnostics and predictions.
+        model_column: In a log with a row for each `id` and model, the column that names the
+            model. `models` is then the column of predictions, and each value becomes a model.
         cluster: A column whose values mark rows that are not independent, such as one patient's.
         strata: A column of the strata within which clusters or subjects were sampled.
         variance: With clusters alone, "auto" applies Mancl and DeRouen's correction to the
@@ -92,8 +100,9 @@ def compare(
             R's survey package, which surveys always get.
         imputation: In a stack of imputed tables, the column that numbers them. Results are pooled.
         columns: For a column that a plugin reads, the table's name for it: {"exposure": "ead"}.
-        test: A table or file to score every model on. Formulas are still fitted on `data`. A
-            mapping of names to tables gives a subgroup for each, and `data` may be one of them.
+        test: A table, a file or a pair (X_test, y_test) to score every model on. Formulas are
+            still fitted on `data`. A mapping of names to these gives a subgroup for each, and
+            `data` may be one of them.
         rows: "common" drops a row for all models if any model cannot score it. "each" scores each
             model on all the rows that it can.
         indices: Keys or groups to compute, with "default" and "all" for those sets.
@@ -115,10 +124,11 @@ def compare(
         labels: Readable names for columns, in printed tables and plots: {"bili": "Bilirubin"}.
         on_error: "record" puts a plugin's failure in its cell. "raise" raises it.
     """
+    check_order(models, data, y, test)
     plan = make_plan(plugins, indices, exclude, options, on_error, tests, best_by)
-    data, test = tables_of(
-        plan.registry, data, test, id=id, cluster=cluster, strata=strata, by=by, fold=fold
-    )
+    identifiers = {"id": id, "cluster": cluster, "strata": strata, "by": by, "fold": fold}
+    data, test = tables_of(plan.registry, data, test, model_column=model_column, **identifiers)
+    data, y, test = joined(models, data, y, test, needs_column=model_column is not None)
     request = Request(
         y=y,
         event=event,
@@ -149,6 +159,9 @@ def compare(
             "fold= cannot be combined with tests=. With folds, the difference in each index is "
             "tested."
         )
+    if model_column is not None:
+        models, data, request = widened(models, data, request, model_column, plan)
+        test = request.test
 
     def analyse_backend(backend: Backend, overview: Overview) -> Analysis:
         overview = replace(overview, labels={**overview.labels, **checked_labels(labels)})
@@ -197,10 +210,10 @@ def bundles(models: object, data: object = None, **arguments: Any) -> dict[str, 
     Args:
         models: As in [`compare`][fitindex.compare].
         data: The table, as in `compare`.
-        **arguments: Those of `compare` from `y` to `rows`, except `imputation`. Also `cutoff`,
-            `level` and `plugins`.
+        **arguments: Those of `compare` from `y` to `rows`, except `imputation` and
+            `model_column`. Also `cutoff`, `level` and `plugins`.
     """
-    for name in arguments.keys() & {"by", "imputation", "fold"}:
+    for name in arguments.keys() & {"by", "imputation", "fold", "model_column"}:
         raise InputError(f"fi.bundles() takes no {name}=. Split the data, or use fi.compare().")
     plugins = arguments.pop("plugins", ())
     for name in arguments.keys() - {field.name for field in fields(Request)}:
@@ -212,6 +225,7 @@ def bundles(models: object, data: object = None, **arguments: Any) -> dict[str, 
         registry = plugins
     elif plugins:
         registry = Registry(plugins)
-    data, arguments["test"] = tables_of(registry or (), data, **arguments)
+    data, test = tables_of(registry or (), data, **arguments)
+    data, arguments["y"], arguments["test"] = joined(models, data, arguments.get("y"), test)
     study = study_of(models, data, Request(**arguments), registry)
     return {name: study.bundle(None, name) for name in study.scored}

@@ -9,7 +9,9 @@ from fitindex.analysis.plan import make_plan
 from fitindex.analysis.validation import validated
 from fitindex.api.comparison import Validation
 from fitindex.api.files import tables_of
+from fitindex.api.hints import check_order, with_keyword_hints
 from fitindex.api.naming import study_of
+from fitindex.api.pairs import joined
 from fitindex.bundle.checks import check_whole
 from fitindex.data.imputations import NOT_VALIDATED
 from fitindex.data.sample import Sample
@@ -33,9 +35,11 @@ REPEATS = 5
 REPLICATES = 200
 
 
+@with_keyword_hints
 def validate(
     models: object,
     data: object,
+    y: object = None,
     *,
     method: Correction = "cv",
     folds: int | None = None,
@@ -50,7 +54,6 @@ def validate(
     columns: Mapping[str, object] | None = None,
     workers: int | None = None,
     progress: Progress = None,
-    y: object = None,
     event: Hashable | None = None,
     trials: object = None,
     weights: object = None,
@@ -93,6 +96,7 @@ def validate(
         progress: Whether to show a progress bar. By default it shows on a terminal or in a
             notebook. A function is called instead, with the pieces done and their total.
     """
+    check_order(models, data, y)
     check_choice("method", method, get_args(Correction))
     if imputation is not None:
         raise InputError(f"The rows are imputations. {NOT_VALIDATED}")
@@ -115,6 +119,7 @@ def validate(
     seed = choose_seed(seed)
     plan = make_plan(plugins, indices, exclude, options, on_error, best_by=best_by)
     data, _ = tables_of(plan.registry, data, id=id, cluster=cluster, strata=strata, by=by)
+    data, y, _ = joined(models, data, y)
     request = Request(
         y=y,
         event=event,

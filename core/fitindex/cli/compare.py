@@ -12,8 +12,8 @@ from fitindex.cli import options
 from fitindex.cli.help import HeadedCommand, Heading
 
 _IN_MEMORY_ONLY = (
-    "by", "cluster", "fold", "full", "id", "imputation", "predictions", "strata", "test", "time",
-    "where",
+    "by", "cluster", "fold", "full", "id", "imputation", "model_column", "predictions", "strata",
+    "test", "time", "where",
 )  # fmt: skip
 """With any of these options, a large file is not moved to Dask unless --scheduler asks for it."""
 
@@ -56,6 +56,13 @@ _IN_MEMORY_ONLY = (
     "--fold",
     "COLUMN",
     "For out-of-fold predictions: each row's cross-validation fold.",
+)
+@options.option(
+    Heading.PREDICTIONS,
+    "--model-column",
+    "COLUMN",
+    "For a log with a row for each --id and model: the column that names the model. MODEL is then "
+    "the one column of predictions.",
 )
 @options.indices
 @options.option(
@@ -143,6 +150,12 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
             "sheet with --test-sheet."
         )
 
+    is_log = arguments["model_column"] is not None
+    if is_log and arguments["predictions"]:
+        raise fi.InputError(
+            "--predictions cannot be used with --model-column, since the log already holds them."
+        )
+
     # These two look at options that the steps below remove from `arguments`.
     needs_memory = arguments["rows"] != "common" or any(arguments[key] for key in _IN_MEMORY_ONLY)
     is_wanted = mentioned(models, arguments)
@@ -155,7 +168,11 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
         )
     resampling = {name: arguments.pop(name) for name in ("seed", "workers", "full")}
     named_models = models_from(models, arguments)
-    output.check_models(named_models)
+    given_models: object = named_models
+    if not is_log:
+        output.check_models(named_models)
+    elif tuple(named_models) == models:  # None was given a name, which the log will supply.
+        given_models = list(named_models.values())
     suits_dask = (
         not needs_memory
         and not reading_options
@@ -176,7 +193,7 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
         # A single test file that was given no name is passed as a table.
         test = test_tables.get("", test_tables or None)
         arguments["test"] = test
-        result = fi.compare(named_models, data, **arguments)
+        result = fi.compare(given_models, data, **arguments)
         output.write_predictions(result, data if test is None else test)
         output.emit(result if replicates is None else result.bootstrap(replicates, **resampling))
 

@@ -34,7 +34,9 @@ class Files:
         self._is_wanted = is_wanted
         self._unweighted = arguments.pop("unweighted")
         self._identifiers = identifiers_in(arguments)
-        self._repeats_are_declared = arguments.get("imputation") or arguments.get("cluster")
+        self._repeats_are_declared = any(
+            arguments.get(name) for name in ("imputation", "cluster", "model_column")
+        )
         common = {name: arguments.pop(name) for name in ("sheet", "missing", *_TEXT_OPTIONS)}
         common = {name: value for name, value in common.items() if value is not None}
         readers = {

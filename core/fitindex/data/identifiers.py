@@ -32,6 +32,6 @@ def check_ids(sample: Sample) -> None:
         raise InputError(
             f"The id {source.id!r} has {repeated} in more than one row, such as {example!r}, and "
             "those rows would count as independent. For repeated measurements, give "
-            f"cluster={source.id!r}. If there is a row for each id and model, give each model a "
-            "column of its own."
+            f"cluster={source.id!r}. If there is a row for each id and model, name the column "
+            "of models with model_column= in fi.compare()."
         )

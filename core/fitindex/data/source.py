@@ -121,9 +121,10 @@ class Source:
                 f"has the {length:,} rows of the training data, but the {self.n_rows:,} rows of "
                 "the test data are scored"
             )
-        raise InputError(
-            f"The array for {what} {cause}. Put it in the table as a column, and give its name."
-        )
+        advice = "Put it in the table as a column, and give its name."
+        if what == "y":
+            advice += " Or give each table its own outcomes, with test=(X_test, y_test)."
+        raise InputError(f"The array for {what} {cause}. {advice}")
 
     def identifiers(self, name_or_array: object, what: str) -> Column:
         """A column that names rows or groups, with its numbers spelt as in its file."""

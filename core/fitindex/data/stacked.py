@@ -9,17 +9,20 @@ import pandas as pd
 
 from fitindex import limits
 from fitindex.data.column import NUMBERS, Levels
-from fitindex.data.table import DataTable
+from fitindex.data.table import DataTable, Labelled
 from fitindex.errors import InputError
 from fitindex.notes import Note
 
 
 def holds_tables(test: object) -> bool:
     """Whether a mapping holds tables, as opposed to the columns of one table."""
-    return isinstance(test, Mapping) and any(map(_is_table, test.values()))
+    return isinstance(test, Mapping) and any(map(is_table, test.values()))
 
 
-def _is_table(value: object) -> bool:
+def is_table(value: object) -> bool:
+    """Whether a value is a table, as opposed to a column or a bare matrix."""
+    if isinstance(value, Labelled):
+        return True
     if isinstance(value, Mapping):  # A column may be a mapping too, from row labels to values.
         return any(map(pd.api.types.is_list_like, value.values()))
     return any(hasattr(type(value), name) for name in ("columns", "column_names"))
@@ -38,10 +41,11 @@ class Stacked(DataTable):
             )
         parts = [DataTable(table, f"test sample {name!r}") for name, table in tables.items()]
         self.parts = parts
+        are_matrices = not any(part.names for part in parts)
         for part in parts:
-            if not part.n_rows or not part.names:
+            if not part.n_rows or not (part.names or are_matrices):
                 raise InputError(f"There are no rows, or no named columns, in {part.role}.")
-        super().__init__(pd.DataFrame(), "test")
+        super().__init__(_stacked_matrices(parts) if are_matrices else pd.DataFrame(), "test")
         self.names = list(dict.fromkeys(name for part in parts for name in part.names))
         self.n_rows = sum(part.n_rows for part in parts)
         labels = [part.labels for part in parts if part.labels is not None]
@@ -72,6 +76,9 @@ class Stacked(DataTable):
         holders = [part for part in self.parts if part.has(name)]
         return holders[0].find(name) if holders else self.parts[0].find(name)
 
+    def has(self, name: Hashable) -> bool:
+        return any(part.has(name) for part in self.parts)
+
     def whole_columns(self) -> list[Any]:
         return [name for name in self.names if all(name in part.names for part in self.parts)]
 
@@ -101,11 +108,33 @@ class Stacked(DataTable):
         holder = part
         if not part.has(name) and self.find(name) in self.optional:
             holder = next((other for other in self.parts if other.has(name)), part)
-        piece: pd.Series = holder.features([name])[name]
+        piece = holder.series(name)
         if holder is part:
             return piece
         no_rows = piece[:0]
         return no_rows.reindex(range(part.n_rows))
+
+
+def _stacked_matrices(parts: Sequence[DataTable]) -> object:
+    """One matrix from the samples' dense or sparse matrices of features."""
+    matrices = [part.features(()) for part in parts]
+    for part, matrix in zip(parts, matrices, strict=True):
+        if not matrix.shape[1]:
+            raise InputError(f"There are no rows, or no named columns, in {part.role}.")
+        if matrix.shape[1] != matrices[0].shape[1]:
+            raise InputError(
+                f"The number of columns is {matrices[0].shape[1]:,} in {parts[0].role}, but "
+                f"{matrix.shape[1]:,} in {part.role}."
+            )
+    # Some models take a sparse matrix's absent cells as missing, so no sample changes its kind.
+    are_sparse = {hasattr(matrix, "tocsr") for matrix in matrices}
+    if len(are_sparse) > 1:
+        raise InputError("The matrices of the test samples must be all dense or all sparse.")
+    if not are_sparse.pop():
+        return np.vstack(matrices)
+    from scipy import sparse
+
+    return sparse.vstack(matrices, format="csr")
 
 
 def _joined_notes(parts: Sequence[DataTable]) -> dict[Hashable, str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,6 +60,28 @@ def starred(pattern: str, name: object, *, any_case: bool) -> str:
     return match[1] if match else ""
 
 
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A matrix, or a table of another library than pandas, with its outcome in the same order."""
+
+    features: Any
+    outcome: pd.Series
+    """The outcome, under the name that its column is to have."""
+    labels: pd.Index | None
+    """The row labels that came with the outcome, if any did."""
+
+    def equals(self, other: "Labelled") -> bool:
+        """Whether both have the same outcomes, and features that are known to be the same."""
+        first, second = self.features, other.features
+        if type(first) is not type(second) or not self.outcome.equals(other.outcome):
+            return False
+        if first is second:
+            return True
+        if isinstance(first, np.ndarray):
+            return pd.DataFrame(first).equals(pd.DataFrame(second))
+        return hasattr(first, "equals") and bool(first.equals(second))
+
+
 class _ParentRows(NamedTuple):
     """The table that a derived table reads its columns from, and the rows that it takes."""
 
@@ -70,7 +93,7 @@ class DataTable:
     """A pandas, Polars or Arrow table, a mapping of columns or a matrix, behind one interface.
 
     `role` names the table in errors. `labels` is the pandas index, or None where rows have only
-    positions. A matrix has no `names`.
+    positions. A matrix has no `names`, even if it is `Labelled` and so has an outcome to read.
     """
 
     def __init__(self, data: Any, role: str = "data") -> None:
@@ -86,6 +109,11 @@ class DataTable:
         self._columns: dict[Hashable, Column] = {}
         self._floats: dict[Hashable, Array] = {}
         self._parent: _ParentRows | None = None
+        self._attached: dict[Hashable, pd.Series] = {}
+        if isinstance(data, Labelled):
+            self._attached = {data.outcome.name: data.outcome}
+            self.labels = data.labels
+            data = data.features
         if isinstance(data, Mapping):
             data = self._from_mapping(data)
         if isinstance(data, pd.DataFrame):
@@ -111,6 +139,8 @@ class DataTable:
                 f"{role} must be a pandas, Polars or Arrow table, not a "
                 f"{type(data).__name__}.{hint}"
             )
+        if self.names:
+            self.names += self._attached
         self._data = data
         self._resolved_names = {name: name for name in self.names}
         self.n_rows: int = len(data[self.names[0]]) if isinstance(data, Mapping) else data.shape[0]
@@ -170,7 +200,7 @@ class DataTable:
         return self._resolved_names[name]
 
     def has(self, name: Hashable) -> bool:
-        return self.find(name) in self.names
+        return self.find(name) in self.names or name in self._attached
 
     def other_than(self, names: Iterable[Hashable]) -> list[Any]:
         """The table's columns in order, without those that `names` stand for."""
@@ -251,7 +281,7 @@ class DataTable:
         # As a rule the first value settles it, by being none of 0, 1 and NaN.
         if len(column) and abs(column[0]) > 0 and column[0] != 1:
             return False
-        return pd.api.types.infer_dtype(_as_given(self._native(name)), skipna=True) == "boolean"
+        return pd.api.types.infer_dtype(self.series(name), skipna=True) == "boolean"
 
     def features(self, names: Sequence[Hashable]) -> Any:
         """Columns for another library's model: a new DataFrame, or the matrix that was given."""
@@ -259,12 +289,18 @@ class DataTable:
             return take_rows(self._parent.table.features(names), self._parent.rows)
         if not self.names:
             return self._data
-        columns = {name: _as_given(self._native(name)) for name in names}
+        columns = {name: self.series(name) for name in names}
         return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
+
+    def series(self, name: Hashable) -> pd.Series:
+        """A whole column with its own type, and with positions for labels."""
+        return _as_given(self._native(name))
 
     def _native(self, name: Hashable) -> Any:
         """A column in its own library's type. Numbers that were kept as text are parsed."""
         name = self.find(name)
+        if name in self._attached:
+            return self._attached[name]
         n_matches = self.names.count(name)
         if not n_matches:
             known = [other for other in self.known_names() if other != name]

@@ -8,7 +8,7 @@ from fitindex.data.numerals import are_plain_integers, numbers_of
 from fitindex.data.table import NUMERALS, add_note
 from fitindex.errors import listing
 
-_ARGUMENTS = ("id", "cluster", "strata", "fold", "by")
+_ARGUMENTS = ("id", "model_column", "cluster", "strata", "fold", "by")
 """The arguments of `fi.compare` whose columns hold names, even if those look like numbers."""
 
 
