@@ -1,7 +1,7 @@
 """Turn features and outcomes that come apart, as in test=(X_test, y_test), into tables."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -82,7 +82,10 @@ def joined(
 
     apart = {"data": (data, y)} | pairs if y_is_array else pairs
     name = y if isinstance(y, str) else formula_outcome or _name_for(apart)
-    tables = {role: with_outcome(*pair, name, role) for role, pair in apart.items()}
+    tables = {
+        role: with_outcome(features, outcomes, name, role)
+        for role, (features, outcomes) in apart.items()
+    }
     joined_data = tables.get("data", data)
     for role, sample in samples.items():
         # The training rows are recognised among the samples by being the same object.
@@ -112,7 +115,7 @@ def _outcome_of_formulas(models: object) -> str | None:
     return None
 
 
-def _name_for(pairs: Mapping[str, Sequence[object]]) -> str:
+def _name_for(pairs: Mapping[str, tuple[object, object]]) -> str:
     """The name of the first y if it has one, and else a name that no feature has."""
     _, first_y = next(iter(pairs.values()))
     name = getattr(first_y, "name", None)

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from fitindex.arrays import Array
+from fitindex.data.lists import as_matrix, holds_lists
 from fitindex.data.table import DataTable
 from fitindex.errors import InputError
 
 
 def check_one_outcome(y: object, data: object, what: str = "y") -> None:
     """Refuse a `y` that is a matrix or a table of several columns, or names several of `data`."""
-    matrix = _named_columns(y, data) if _may_be_names(y) else _as_matrix(y)
+    matrix = _named_columns(y, data) if _may_be_names(y) else _two_dimensional(y)
     if matrix is None or matrix.shape[1] < 2:
         return
-    cause = f"{what} must have one value in each row, but has shape {matrix.shape}."
+    cause = f"{what} must have one value in each row, but has {matrix.shape[1]:,} columns."
     cells = pd.DataFrame(matrix).dropna()
     if not cells.isin([0, 1]).to_numpy().all():
         raise InputError(
@@ -44,7 +45,7 @@ def _may_be_names(y: object) -> bool:
 def _named_columns(names: Any, data: Any) -> Array | None:
     """The columns of `data` that have these names, or None if they are not names of columns."""
     if type(data).__module__.startswith("dask"):
-        data = data.head(1000)  # The first rows are enough to word the refusal.
+        data = data.partitions[0].compute()  # These rows are enough to word the refusal.
     if data is None:
         return None
     table = DataTable(data)
@@ -53,8 +54,10 @@ def _named_columns(names: Any, data: Any) -> Array | None:
     return np.asarray(table.features(names))
 
 
-def _as_matrix(y: Any) -> Array | None:
+def _two_dimensional(y: Any) -> Array | None:
     """The values of `y` if it has two dimensions, and else None."""
+    if holds_lists(y):
+        return as_matrix(y, "y")
     if isinstance(y, list | tuple):
         has_rows = bool(y) and isinstance(y[0], list | tuple | np.ndarray)
         matrix = np.array(y, object) if has_rows else None

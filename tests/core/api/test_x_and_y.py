@@ -162,13 +162,16 @@ class TestHints:
         assert right in parameters and wrong not in parameters
         assert all(each.kind is not each.VAR_KEYWORD for each in parameters.values())
 
-    @pytest.mark.parametrize("kind", [*sorted(KINDS.keys() - {"mapping"}), "lists", "names"])
+    @pytest.mark.parametrize(
+        "kind", [*sorted(KINDS.keys() - {"mapping"}), "lists", "cells", "names"]
+    )
     @pytest.mark.parametrize(
         ("second", "message"), [(Y_TEST, "multi-label.*each label"), (1 - Y, "one-hot.*argmax")]
     )
     def test_several_columns_of_outcomes(self, call, kind, second, message):
         labels = pd.DataFrame({"u": Y, "v": second})
         others = {"lists": labels.to_numpy().tolist(), "names": ["u", "v"]}
+        others["cells"] = pd.Series(others["lists"])
         y = others[kind] if kind in others else KINDS[kind](labels)
         with pytest.raises(fi.InputError, match=message):
             call(LogisticRegression(), X.join(labels), y)
