@@ -24,6 +24,10 @@ BLOCK = 131_072
 ALL = slice(None)
 """Every row, as `Rows`."""
 
+_MOST_FOR_ONE_BLAS_THREAD = 10_000
+_MOST_CLASSES_BY_MASK = 4
+_FEWEST_ROWS_BY_MASK = 4_000
+
 _worker = threading.local()
 """Its attribute `busy` is set in the threads that `thread_map` starts."""
 
@@ -125,9 +129,23 @@ def thread_map(work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool) 
         pool.shutdown(cancel_futures=True)
 
 
+def weighted_total(counts: Array, values: Array) -> Any:
+    """The sum along the first axis of `values`, each row multiplied by its count."""
+    if values.ndim == 1 and len(values) > _MOST_FOR_ONE_BLAS_THREAD:
+        # BLAS would start threads, which stall for milliseconds when other processes are busy.
+        return np.einsum("i,i", counts, values)
+    return counts.dot(values)
+
+
 def class_totals(y: Array, counts: Array | None, n_classes: int) -> Array:
     """The number of subjects in each class."""
     if n_classes == 2 and counts is None:
         events = np.count_nonzero(y)
         return np.array([len(y) - events, events], float)
-    return np.bincount(y, counts, n_classes).astype(float)
+    if n_classes > _MOST_CLASSES_BY_MASK or len(y) < _FEWEST_ROWS_BY_MASK:
+        return np.bincount(y, counts, n_classes).astype(float)
+    # A bincount of few classes waits on each addition, so a mask for each class is quicker.
+    masks = (y == number for number in range(n_classes))
+    if counts is None:
+        return np.array([np.count_nonzero(mask) for mask in masks], float)
+    return np.array([weighted_total(counts, mask) for mask in masks], float)

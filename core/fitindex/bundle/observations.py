@@ -162,7 +162,7 @@ class Resampled:
         order = self.source.order
         draws = self.draw.draws
         table = order.table(self.draw.counts) if draws is None else order.table_of_draws(draws)
-        return Tallied(order.scores, table, self.link)
+        return Tallied.of(order.scores, table, self.link)
 
     def reduce(self, query: Query) -> Any:
         return query.run(self)

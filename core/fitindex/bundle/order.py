@@ -8,7 +8,9 @@ from fitindex.arrays import Array, blocks
 from fitindex.caching import cached
 
 _BLOCK = 32_768
-_FEWEST_TO_PACK = 200_000
+_FIRST_FEW = 64
+"""A fraction among this many counts saves looking at the others."""
+_FEWEST_TO_PACK = 8_000
 """Fewer scores than this are sorted by a plain argsort."""
 
 
@@ -39,18 +41,12 @@ class Order:
             self._cells[rows] += y.take(self._order[rows]) * np.intp(len(self.scores))
 
     def table(self, counts: Array | None) -> Array:
-        """The table of the observations' `counts`.
-
-        Whole counts come as integers, which accumulate ten times faster than floats.
-        """
+        """The table of the observations' `counts`."""
         if counts is None:
             return self._count(self._cells)
-        spans = blocks(len(counts))
-        dtype: type = float
-        if all((counts[rows] == counts[rows].round()).all() for rows in spans):
-            dtype = np.int32 if counts.sum() < 2**30 else np.int64
+        dtype = _type_of(counts)
         table: Array = np.zeros(2 * len(self.scores), dtype)
-        for rows in spans:
+        for rows in blocks(len(counts)):
             np.add.at(table, self._cells[rows], counts.take(self._order[rows]).astype(dtype))
         return table.reshape(2, -1)
 
@@ -67,6 +63,45 @@ class Order:
 
     def _count(self, cells: Array) -> Array:
         return np.bincount(cells, None, 2 * len(self.scores)).reshape(2, -1)
+
+
+def _type_of(counts: Array) -> type:
+    """The type to tally counts in. Whole ones become integers, which accumulate far faster."""
+    spans = [slice(_FIRST_FEW), *blocks(len(counts))]
+    if all((counts[rows] == counts[rows].round()).all() for rows in spans):
+        return np.int32 if counts.sum() < 2**30 else np.int64
+    return float
+
+
+def tally_once(y: Array, score: Array, counts: Array) -> tuple[Array, Array]:
+    """The table of one set of counts, and for each of its columns a position that has that score.
+
+    This is far quicker than building an `Order`. Each count carries its outcome as its sign, so
+    that one gather from memory fetches both.
+    """
+    signed: Array = np.empty(len(y), _type_of(counts))
+    for rows in blocks(len(y), _BLOCK):
+        signs = 2 * y[rows].astype(np.int8) - 1
+        np.multiply(counts[rows], signs, out=signed[rows], casting="unsafe")
+    table = np.empty((2, len(y)), signed.dtype)
+    representatives = np.empty(len(y), np.intp)
+    n_columns = 0
+    for positions, starts in _ascending(score):
+        in_order = signed.take(positions)
+        columns = slice(n_columns, n_columns + len(positions))
+        non_events, events = block_table = table[:, columns]
+        np.maximum(in_order, 0, out=events)
+        np.subtract(events, in_order, out=non_events)
+        if not starts.all():
+            first_of_ties = np.flatnonzero(starts)
+            positions = positions[first_of_ties]
+            columns = slice(n_columns, n_columns + len(positions))
+            table[:, columns] = np.add.reduceat(block_table, first_of_ties, axis=1)
+        representatives[columns] = positions
+        n_columns = columns.stop
+    if 2 * n_columns < len(y):  # A copy frees the room that the ties did not need.
+        return table[:, :n_columns].copy(), representatives[:n_columns].copy()
+    return table[:, :n_columns], representatives[:n_columns]
 
 
 def placements(y: Array, score: Array, counts: Array | None, totals: Sequence[float]) -> Array:
@@ -131,11 +166,18 @@ def _ascending(score: Array) -> Iterator[tuple[Array, Array]]:
 def _packed_with_positions(score: Array, position_mask: np.uint64) -> Array:
     """Integers that have a score's leading bits above, and its position under `position_mask`."""
     packed = np.empty(len(score), np.uint64)
-    lowest, highest = _sortable(np.array([score.min(), score.max()])).tolist()
+    ends = np.array([score.min(), score.max()])
+    has_negatives = ends[0] < 0
+    lowest, highest = _sortable(ends, has_negatives=has_negatives).tolist()
     unused_bits = 64 - max(highest - lowest, 1).bit_length()  # Leading bits that no score needs.
     for rows in blocks(len(score), _BLOCK):
-        keys = (_sortable(score[rows]) - lowest).view(np.uint64) << unused_bits
-        packed[rows] = keys & ~position_mask | np.arange(rows.start, rows.stop, dtype=np.uint64)
+        keys = _sortable(score[rows], has_negatives=has_negatives)
+        keys -= lowest
+        leading_bits = keys.view(np.uint64)
+        leading_bits <<= np.uint64(unused_bits)
+        leading_bits &= ~position_mask
+        positions = np.arange(rows.start, rows.stop, dtype=np.uint64)
+        np.bitwise_or(leading_bits, positions, out=packed[rows])
     return packed
 
 
@@ -150,12 +192,12 @@ def _sort_by_full_score(score: Array, positions: Array, starts: Array) -> None:
     starts[doubtful] = _starts(scores)
 
 
-def _sortable(score: Array) -> Array:
+def _sortable(score: Array, *, has_negatives: bool) -> Array:
     """Integers that sort in the same order as the scores."""
-    bits = np.add(score, 0.0, dtype=float).view(np.int64)  # Adding zero turns -0.0 into 0.0.
-    # Negative floats sort backwards as integers, so their magnitude bits are flipped.
-    keys: Array = bits ^ ((bits >> 63) & (2**63 - 1))
-    return keys
+    bits: Array = np.add(score, 0.0, dtype=float).view(np.int64)  # Adding zero turns -0.0 into 0.0.
+    if has_negatives:  # Those sort backwards as integers, so their magnitude bits are flipped.
+        bits ^= (bits >> 63) & (2**63 - 1)
+    return bits
 
 
 def _starts(ordered: Array) -> Array:

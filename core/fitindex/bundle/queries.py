@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, weighted_total
 from fitindex.bundle.columns import Block, ColumnName, ScoreBlock
 from fitindex.bundle.elementwise import Function, outputs
 from fitindex.bundle.others import OtherName, Summary
@@ -76,7 +76,7 @@ class Sum(Query):
         """The answer for one block."""
         is_tuple, arrays = self._evaluate(columns)
         counts = columns.counts
-        totals = [_total(array) if counts is None else counts.dot(array) for array in arrays]
+        totals = [_total(array) if counts is None else weighted_total(counts, array) for array in arrays]
         return tuple(totals) if is_tuple else totals
 
     def partials(self, part: Part) -> Iterator[Totals]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fitindex.arrays import BLOCK, Array, Rows, blocks
 from fitindex.bundle.columns import Block, Tally, UntiedTally
-from fitindex.bundle.order import Order
+from fitindex.bundle.order import tally_once
 from fitindex.caching import cached
 from fitindex.links import PROBABILITY, Link
 
@@ -144,16 +144,24 @@ class Packed(Ranking):
 class Tallied(Ranking):
     """Distinct scores with their counts, for weighted observations and for resamples."""
 
-    def __init__(self, score: Array, table: Array, link: Link) -> None:
-        """`table` has a row of non-events and a row of events. Empty scores are left out."""
+    def __init__(self, score: Array, table: Array, link: Link, occupied: Array | None) -> None:
+        """`table` has a row of non-events and a row of events, and no empty column.
+
+        `occupied` has the position in `score` of each column, unless those are 0, 1, 2 and so on.
+        """
         self.link = link
         self._score = score
-        is_occupied = table[0] + table[1] > 0
-        self._occupied: Array | None = None  # The positions in `score`, unless all are occupied.
-        if np.count_nonzero(is_occupied) != len(score):
-            self._occupied = is_occupied.nonzero()[0]
-            table = table.take(self._occupied, 1)
+        self._occupied = occupied
         self.non_events, self.events = table
+
+    @classmethod
+    def of(cls, score: Array, table: Array, link: Link) -> "Tallied":
+        """The ranking of a table with a column for each `score`. Empty scores are left out."""
+        is_occupied = table[0] + table[1] > 0
+        if np.count_nonzero(is_occupied) == len(score):
+            return cls(score, table, link, None)
+        occupied = is_occupied.nonzero()[0]
+        return cls(score, table.take(occupied, 1), link, occupied)
 
     def _spans(self) -> list[slice]:
         return blocks(len(self.events), self.block)
@@ -203,8 +211,9 @@ def rank(y: Array, score: Array, counts: Array | None, link: Link) -> Ranking:
                     return Packed(y, score, link, 2.0**-exponent)
             except FloatingPointError:  # Scaling would lose bits of the smallest scores.
                 pass
-    order = Order(y, score)
-    return Tallied(order.scores, order.table(counts), link)
+        counts = np.ones(len(y))
+    table, representatives = tally_once(y, score, counts)
+    return Tallied(score, table, link, representatives)
 
 
 # A ranking keeps its tally. These are not methods, so that the tally does not keep the ranking too.
@@ -227,7 +236,7 @@ def _decode(packed: Array, scale: float | None) -> Array:
 
 def _occupied_scores(score: Array, occupied: Array | None, rows: Rows) -> Array:
     """Some `rows` of the scores that have subjects."""
-    return score[rows if occupied is None else occupied[rows]]
+    return score[rows if occupied is None else occupied[rows]].astype(float, copy=False)
 
 
 def _increments(running_total: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import nan
+from math import isnan, nan
 from typing import TYPE_CHECKING, Any, Literal
 
 from fitindex.bundle.estimate import Estimate
@@ -96,6 +96,9 @@ class Result:
 
     def _bare(self) -> "Result":
         """The value without its standard error, interval or test."""
+        numbers = (self.std_error, self.lower, self.upper, self.df, self.p_value)
+        if all(map(isnan, numbers)) and not (self.method or self.statistic or self.remedy):
+            return self  # A copy would take longer than many an index does.
         return replace(
             self,
             std_error=nan,

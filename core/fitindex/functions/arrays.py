@@ -20,6 +20,8 @@ class Weights(NamedTuple):
     values: Array
     are_sampling: bool
     has_zeros: bool
+    scale: float = 1.0
+    """The factor that makes sampling weights add up to the subjects, as a bundle's must."""
 
 
 def as_array(values: object, name: str) -> Array:
@@ -99,10 +101,9 @@ def as_weights(sample_weight: object, n_rows: int) -> Weights:
             raise InputError(missing_text("sample_weight"))
         raise InputError(f"sample_weight must have a finite total above 0, but it is {total:g}.")
     are_sampling = _has_fraction(values[:_FIRST_FEW]) or _has_fraction(values)
-    if are_sampling:  # A bundle's sampling weights add up to its number of subjects.
-        n_subjects = n_rows if lowest else np.count_nonzero(values)
-        values = values * (n_subjects / total)
-    return Weights(values, are_sampling, has_zeros=not lowest)
+    n_subjects = n_rows if lowest else np.count_nonzero(values)
+    scale = float(n_subjects / total) if are_sampling else 1.0
+    return Weights(values, are_sampling, has_zeros=not lowest, scale=scale)
 
 
 def _has_fraction(values: Array) -> bool:

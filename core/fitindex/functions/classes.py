@@ -102,7 +102,8 @@ def plain_event(labels: Sequence[Hashable]) -> Hashable | None:
 
 def is_label(values: Coded, wanted: Hashable) -> Array:
     """Return bytes that are 1 where a vector has this label."""
-    position = find_label(wanted, values.labels)
+    labels = values.labels
+    position = labels.index(wanted) if wanted in labels else find_label(wanted, labels)
     if position is None:
         return np.zeros(len(values.codes), np.uint8)
     if values.codes.dtype == np.uint8 and position == 1:

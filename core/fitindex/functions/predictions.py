@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitindex.arrays import Array
+from fitindex.arrays import Array, class_totals
 from fitindex.bundle.bundle import Bundle
 from fitindex.bundle.checks import check_cutoff, check_scores, numbers
 from fitindex.bundle.decision import Decision
@@ -30,6 +30,7 @@ from fitindex.functions.classes import Coded
 from fitindex.links import POINTS, PROBABILITY, Link
 
 _NEW_DATA = Provenance()
+_COUNTS = Weights(np.ones(0), are_sampling=False, has_zeros=False)
 _AVERAGED = "average"
 """The option by which an index is told to average over classes."""
 
@@ -144,22 +145,22 @@ def _of_labels(
 ) -> list[_Scores]:
     """Read predicted classes. They become probabilities of 0 and 1, for each pair that occurs."""
     predicted = classes.coded(p, "p")
-    pair_codes = observed.codes * np.intp(len(predicted.labels)) + predicted.codes
-    n_pairs = len(observed.labels) * len(predicted.labels)
-    totals = np.bincount(pair_codes, None if weights is None else weights.values, n_pairs)
-    pairs = np.flatnonzero(totals)
-    observed_codes, predicted_codes = np.divmod(pairs, len(predicted.labels))
+    n_predicted = len(predicted.labels)
+    n_pairs = len(observed.labels) * n_predicted
+    code_type = np.uint8 if n_pairs <= 4 else np.intp
+    pair_codes = np.multiply(observed.codes, n_predicted, dtype=code_type, casting="unsafe")
+    np.add(pair_codes, predicted.codes, out=pair_codes, casting="unsafe")
+    totals = class_totals(pair_codes, None if weights is None else weights.values, n_pairs)
+    (pairs,) = totals.nonzero()
+    observed_codes, predicted_codes = np.divmod(pairs, n_predicted)
     observed = _occurring(observed_codes, observed.labels)
     predicted = _occurring(predicted_codes, predicted.labels)
-    pair_weights = Weights(
-        totals[pairs].astype(float), weights is not None and weights.are_sampling, has_zeros=False
-    )
+    pair_weights = (weights or _COUNTS)._replace(values=totals[pairs], has_zeros=False)
 
     labels = _labels_of_both(observed, predicted)
     if call.labels is not None:
         labels = _listed(call.labels, observed)
-    y = classes.class_numbers(observed, labels, "y")
-    predicted_class = classes.class_numbers(predicted, labels, "p")
+        classes.class_numbers(predicted, labels, "p")  # This refuses any other label.
     if len(labels) <= 2:
         return [
             _Scores(
@@ -178,6 +179,8 @@ def _of_labels(
             'average="macro".'
         )
     _refuse_beside_many_classes(call)
+    y = classes.class_numbers(observed, labels, "y")
+    predicted_class = classes.class_numbers(predicted, labels, "p")
     one_hot = np.zeros((len(pairs), len(labels)), np.float16)
     one_hot[np.arange(len(pairs)), predicted_class] = 1
     return [_Scores(y, one_hot, PROBABILITY, labels, pair_weights)]
@@ -185,8 +188,10 @@ def _of_labels(
 
 def _occurring(codes: Array, labels: Sequence[Hashable]) -> Coded:
     """Return some codes with only the labels that they stand for."""
-    distinct, positions = np.unique(codes, return_inverse=True)
-    return Coded(positions, [labels[code] for code in distinct.tolist()])
+    distinct = sorted(set(codes.tolist()))
+    if len(distinct) == len(labels):
+        return Coded(codes, list(labels))
+    return Coded(np.searchsorted(distinct, codes), [labels[code] for code in distinct])
 
 
 def _labels_of_both(observed: Coded, predicted: Coded) -> Sequence[Hashable]:
@@ -244,7 +249,8 @@ def _bundle(scores: _Scores, cutoff: float | None, info: IndexInfo) -> Bundle:
         check_cutoff(cutoff, points=link.points)
     if info.clipped and not link.points:
         score = away_from_ends(score)
-    observations = Observations(y, score, None if weights is None else weights.values, link)
+    counts = None if weights is None else weights.values * weights.scale
+    observations = Observations(y, score, counts, link)
     if weights is not None and weights.has_zeros:
         observations = observations.take(weights.values > 0)
     are_sampling = weights is not None and weights.are_sampling
