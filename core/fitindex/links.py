@@ -28,6 +28,8 @@ class Link:
     """The variance of the latent error, for links that have one."""
     points = False
     """True for a score that only ranks, and has no probability."""
+    labels = False
+    """True for predicted classes. They count as points: 1 for the class predicted, and else 0."""
 
     def as_given(self, score: Any) -> Any:
         """A `score` as the caller wrote it. Points where higher is safer are stored negated."""
@@ -136,6 +138,21 @@ class _SaferPoints(_Points):
 
     def as_given(self, score: Any) -> Any:
         return 0 - score  # Unlike negation, this never gives -0.0.
+
+
+class _Labels(_Points):
+    """Predicted classes: 1 for the event or, with more classes, in the predicted class's column."""
+
+    name = "labels"
+    labels = True
+
+    def p(self, score: Array) -> Array:
+        raise Undefined(
+            Note(
+                "needs_probabilities",
+                "The measure needs probabilities, but the model gives class labels.",
+            )
+        )
 
 
 class _Softmax(Link):
@@ -311,6 +328,7 @@ class _Gumbel(Distribution):
 PROBABILITY = Link()
 POINTS = _Points()
 SAFER_POINTS = _SaferPoints()
+LABELS = _Labels()
 SOFTMAX = _Softmax()
 LOGIT = _Logit()
 """The logit [`Link`][fitindex.Link]."""
@@ -318,7 +336,7 @@ LINKS: dict[str, Link] = {
     link.name: link for link in (LOGIT, _Probit(), _Gumbel("cloglog", 1), _Gumbel("loglog", -1))
 }
 SCALES: dict[str, Link] = {link.name: link for link in (PROBABILITY, LOGIT, POINTS)}
-_NAMED = LINKS | SCALES | {SOFTMAX.name: SOFTMAX}
+_NAMED = LINKS | SCALES | {link.name: link for link in (LABELS, SOFTMAX)}
 
 
 def _named(name: str) -> Link:

@@ -17,9 +17,10 @@ from fitindex.engine.measures import admitted
 from fitindex.engine.plugin import Index
 from fitindex.engine.result import Result
 from fitindex.errors import Undefined
+from fitindex.models.learnt import learnt_parameters
 from fitindex.models.left_out import LeftOut
 from fitindex.models.scoring import Scoring
-from fitindex.models.study import Backend, Cell
+from fitindex.models.study import Backend, Cell, Study
 from fitindex.notes import Note
 
 T = TypeVar("T")
@@ -322,6 +323,24 @@ class View:
     def selections(self) -> dict[str, dict[str, float]]:
         """After validating a search: the share of resamples in which each term was chosen."""
         return validation.selections(self._analysis)
+
+    def learnt(self) -> dict[str, dict[str, float]]:
+        """The numbers that each model's shrinkage, recalibration and cutoff rule estimated.
+
+        After validation they are those of the fit to all the rows. A model whose numbers differ
+        between imputations is left out.
+        """
+        analyses = self._analysis.imputations or [self._analysis]
+        studies = [analysis.rows for analysis in analyses if isinstance(analysis.rows, Study)]
+        learnt = {}
+        for model in self.models:
+            fits = [study.scored[model] for study in studies]
+            try:
+                # On Dask there are no fits, as every model is given as predictions.
+                learnt[model] = learnt_parameters(fits) if fits else {}
+            except Undefined as reason:
+                self.reasons[model] = reason.note
+        return learnt
 
     def _group_or_default(self, group: Hashable) -> Hashable:
         """Return the subgroup that a method was given, or else the view's own."""

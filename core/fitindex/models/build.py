@@ -21,7 +21,7 @@ from fitindex.models.censoring_choice import CensoredTable, censored_table, choo
 from fitindex.models.chosen_cutoff import Cutoff
 from fitindex.models.cutoffs import Cutoffs, resolve_cutoffs, rules_of
 from fitindex.models.fitted import AdaptedModel
-from fitindex.models.given import GivenPredictions, Predictions
+from fitindex.models.given import GivenLabels, GivenPredictions, Predictions
 from fitindex.models.model import Candidate, Specification
 from fitindex.models.request import Adapters, Given, Request
 from fitindex.models.scored import Scored
@@ -55,6 +55,7 @@ def build_studies(
 ) -> list[Study]:
     """Build a study for each (table, request): one as a rule, or one for each imputation."""
     drafts = [_draft(named, data, request, adapters) for data, request in calls]
+    _check_labels_agree(drafts)
     subgroups = find_subgroups([draft.sources.first for draft in drafts], drafts[0].request.by)
     samples = [_agreed_samples(draft, by) for draft, by in zip(drafts, subgroups, strict=True)]
     _settle_censoring(drafts, subgroups, samples)
@@ -62,6 +63,17 @@ def build_studies(
         _study(draft, by, agreed, adapters)
         for draft, by, agreed in zip(drafts, subgroups, samples, strict=True)
     ]
+
+
+def _check_labels_agree(drafts: Sequence[_Draft]) -> None:
+    """Refuse predictions that would be class labels in only some of the imputations."""
+    for candidates in zip(*(draft.candidates for draft in drafts), strict=True):
+        if len({isinstance(candidate, GivenLabels) for candidate in candidates}) > 1:
+            raise InputError(
+                f"The predictions of model {in_quotes(candidates[0].name)} look like class labels "
+                "in only some imputations. Say what they are, as in "
+                'fi.Predictions(values, scale="probability").'
+            )
 
 
 def _draft(
@@ -228,6 +240,12 @@ def _candidate(
         # fitindex does not fit this model, so a second candidate must predict the training rows.
         training_sources = SourceFinder(training, separate_rows=False, adopts_model_weights=False)
         on_training = candidate_on(training_sources, replace(request, test=None))
+    if isinstance(candidate, GivenLabels) or isinstance(on_training, GivenLabels):
+        raise InputError(
+            f"The predictions of model {in_quotes(name)} are taken as class labels, to which "
+            "fi.Calibrated and fi.Cutoff do not apply. Use those for the other models by name, or "
+            'declare the scale: fi.Predictions(values, scale="probability") or scale="score".'
+        )
     wrapped = WrappedModel(candidate, on_training, steps, refitting=request.refitting)
     wrapped.scores_ignore_training = candidate.scores_ignore_training and all(
         isinstance(step, Cutoff) for step in steps
@@ -280,7 +298,7 @@ def _score(
         cutoff_requested = candidate.name in map(str, requested_cutoffs)
     else:
         cutoff_requested = requested_cutoffs is not None
-    own_cutoff = not cutoff_requested or provenance.cutoff_learnt
+    own_cutoff = not cutoff_requested or provenance.cutoff_learnt or scores.link.labels
     decision = scores.decision if own_cutoff else None
     notes = tuple(fitted.notes)
     if decision:

@@ -95,9 +95,12 @@ class Cutoff:
             lowest_flagged = float(descending[n_flagged - 1])
             highest_unflagged = float(descending[n_flagged])
             decision = _decision_at(scores.link, lowest_flagged, highest_unflagged)
+            parameters = _cutoff_by_name(scores.link, lowest_flagged, highest_unflagged)
         else:
             decision = Decision(math.inf, text=cutoff_text(math.inf, scores.link))
-        return FittedStep(self._method(), f"a cutoff of {decision.text}", decision=decision)
+            parameters = {"cutoff": scores.link.as_given(math.inf)}
+        estimate = f"a cutoff of {decision.text}"
+        return FittedStep(self._method(), estimate, parameters, decision=decision)
 
     def _method(self) -> Method:
         """Describe the rule for the Methods paragraph."""
@@ -134,6 +137,18 @@ class Cutoff:
             gain = (target * true_positives - false_positives) / total
         # argmax finds the first of the best cutoffs, which flags the fewest subjects.
         return int((gain >= gain.max() - _ROUNDING).argmax())
+
+
+@np.errstate(over="ignore")
+def _cutoff_by_name(link: Link, score: float, score_below: float) -> dict[str, float]:
+    """Return the cutoff at `score` on the scale that the report prints it on, with its name."""
+    if link.points:
+        return {"cutoff": link.as_given(score)}
+    p, p_below = link.p(np.array([score, score_below])).tolist()
+    if p > p_below or score_below == -math.inf:
+        return {"cutoff": p}
+    # No probability divides the two scores. Another name keeps this from being taken for one.
+    return {f"{link.name}_cutoff": score}
 
 
 def _decision_at(link: Link, score: float, score_below: float) -> Decision:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from fitindex.bundle.bundle import DEFAULT_CUTOFF
 from fitindex.bundle.checks import check_cutoff
 from fitindex.bundle.decision import Decision, cutoff_text
-from fitindex.errors import InputError, in_words, unknown
+from fitindex.errors import InputError, in_quotes, in_words, unknown
 from fitindex.links import Link
 from fitindex.models.chosen_cutoff import TARGETS, Cutoff
 
@@ -36,6 +36,12 @@ def resolve_cutoffs(
             raise InputError(f"{unknown('model in cutoff', name, links)} {rules}")
         if not isinstance(request, Cutoff):
             check_cutoff(request, points=links[name].points)
+            # Any cutoff between the labels' scores of 0 and 1 leaves the classes as they are.
+            if links[name].labels and not 0 < request <= 1:
+                raise InputError(
+                    f"Model {in_quotes(name)} gives class labels, to which cutoff={request:g} does "
+                    "not apply. Give the cutoff for the other models by name."
+                )
     cutoffs = {}
     for name, link in links.items():
         # `as_given` negates points where higher is safer, so it converts in both directions
@@ -43,7 +49,9 @@ def resolve_cutoffs(
         cutoff = requested_by_model.get(name, model_cutoffs.get(name))
         if isinstance(cutoff, Cutoff):
             cutoff = link.as_given(model_cutoffs[name])
-        if cutoff is None:
+        if link.labels:
+            cutoffs[name] = DEFAULT_CUTOFF
+        elif cutoff is None:
             cutoffs[name] = math.nan if link.points else DEFAULT_CUTOFF
         else:
             cutoffs[name] = link.as_given(float(cutoff))
@@ -62,9 +70,9 @@ def _requested_by_model(requested: Cutoffs, links: Mapping[str, Link]) -> dict[s
     if isinstance(requested, Cutoff):
         return dict.fromkeys(links, requested)
     with_probabilities = [name for name, link in links.items() if not link.points]
-    with_points = [name for name, link in links.items() if link.points]
+    with_points = [name for name, link in links.items() if link.points and not link.labels]
     if not with_probabilities:
-        return dict.fromkeys(with_points, requested)
+        return dict.fromkeys(with_points or links, requested)
     if with_points and isinstance(requested, Real) and not 0 <= requested <= 1:
         raise InputError(
             f"A cutoff of {requested:g} is not a probability, and only some models give points. "
@@ -87,14 +95,14 @@ def describe_cutoffs(
     for name, cutoff in cutoffs.items():
         if name in relearnt:
             text = f"re-estimated in each {relearnt[name]}"
-        elif math.isnan(cutoff):
+        elif math.isnan(cutoff) or links[name].labels:
             continue
         else:
             text = decisions.get(name, Decision()).text or cutoff_text(cutoff, links[name])
         models_by_text.setdefault(text, []).append(name)
     if not models_by_text:
         return ""
-    if len(models_by_text) == 1:
+    if len(models_by_text) == 1 and not any(link.labels for link in links.values()):
         clauses = list(models_by_text)
     else:
         clauses = [f"{text} for {_quoted(names)}" for text, names in models_by_text.items()]

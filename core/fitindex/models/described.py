@@ -117,6 +117,7 @@ def _describe_models(study: Study, request: Request) -> list[str]:
     fits_by_estimation: dict[str, dict[str, RegressionFit]] = {}
     equations = []
     scorecards = []
+    classifiers = []
     others = []
     for name, scored in study.scored.items():
         fit = _base_fit(scored)
@@ -126,6 +127,8 @@ def _describe_models(study: Study, request: Request) -> list[str]:
         elif scored.model.text:
             ending = "" if scored.model.text == name else f": {scored.model.text}"
             equations.append(f'Model "{name}" was an equation with given coefficients{ending}')
+        elif scored.scores.link.labels:
+            classifiers.append(name)
         elif _gives_points(scored):
             scorecards.append(name)
         else:
@@ -135,6 +138,8 @@ def _describe_models(study: Study, request: Request) -> list[str]:
     if scorecards:
         kind = "was a points score" if len(scorecards) == 1 else "were points scores"
         sentences.append(f"{sentence_case(models_named(scorecards))} {kind}")
+    if classifiers:
+        sentences.append(f"We evaluated the classes predicted by {models_named(classifiers)}")
     if others:
         sentences.append(f"We evaluated the predictions of {models_named(others)}")
     return sentences

@@ -1,23 +1,36 @@
 """Predictions that the caller gives as numbers."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from fitindex.arrays import Array
+from fitindex.bundle.bundle import DEFAULT_CUTOFF
 from fitindex.bundle.checks import check_scores, check_whole, numbers
+from fitindex.bundle.decision import Decision
 from fitindex.bundle.probabilities import normalised
 from fitindex.bundle.provenance import Provenance
+from fitindex.data.column import Column, as_levels, missing_in
 from fitindex.data.lists import as_matrix, holds_lists
 from fitindex.data.outcome import Claim, Outcome
 from fitindex.data.sample import Sample
 from fitindex.data.source import Missing, Source, lacking
 from fitindex.data.table import DataTable
 from fitindex.errors import InputError, check_choice, counted, in_quotes
-from fitindex.links import POINTS, PROBABILITY, SAFER_POINTS, SCALES, SOFTMAX, Link, ScaleName
+from fitindex.links import (
+    LABELS,
+    POINTS,
+    PROBABILITY,
+    SAFER_POINTS,
+    SCALES,
+    SOFTMAX,
+    Link,
+    ScaleName,
+)
+from fitindex.models.class_labels import PredictedLabels, looks_like_labels
 from fitindex.models.model import Candidate, Fitted, Scores, Specification, different_rows
 from fitindex.notes import Note
 
@@ -26,6 +39,8 @@ NOT_DECLARED = Note(
     "needs_fit",
     "The measure needs a maximum-likelihood fit to these data, such as a model given as a formula.",
 )
+
+_AS_LABELLED = Decision(DEFAULT_CUTOFF, text="the one that gave the class labels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +51,27 @@ class Predictions(Specification):
         values: An array, a Series or a column's name. For a prediction of each class, give a
             matrix, a list of names, a column of lists, or a pattern such as "p_*", where * stands
             for the class.
-        scale: "probability", "logit", or "score" for points that only rank.
+        scale: "probability", "logit", "score" for points that only rank, or "labels" for predicted
+            classes. By default, one column that holds only 0 and 1, or only classes of the outcome,
+            is taken as labels, and anything else as probabilities.
         higher: What more points mean: "riskier" if the event is then likelier, or "safer" if it
             is less likely, as on most scorecards.
         n_params: Declares a maximum-likelihood fit to these very rows, with this many parameters,
             intercept included.
         classes: The class of each column of a matrix. Columns without labels are taken to be in
-            the order of the sorted classes.
+            the order of the sorted classes. With labels, it lists all the model's classes.
     """
 
     values: Any
     _: KW_ONLY
-    scale: ScaleName = "probability"
+    scale: ScaleName | Literal["labels"] | None = None
     higher: Higher = "riskier"
     n_params: int | None = None
     classes: Sequence[Hashable] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("scale", self.scale, SCALES)
+        if self.scale is not None:
+            check_choice("scale", self.scale, [*SCALES, LABELS.name])
         check_choice("value of higher", self.higher, get_args(Higher))
         if self.higher == "safer" and self.scale != "score":
             raise InputError(
@@ -66,10 +84,22 @@ class Predictions(Specification):
                 raise InputError(
                     'A points score has no likelihood. Drop n_params= or scale="score".'
                 )
+            if self.scale == "labels":
+                raise InputError(
+                    'Class labels have no likelihood. Drop n_params= or scale="labels".'
+                )
 
     @property
     def _link(self) -> Link:
-        return SAFER_POINTS if self.higher == "safer" else SCALES[self.scale]
+        """The link that was declared, or else that of probabilities."""
+        if self.scale == "labels":
+            return LABELS
+        return SAFER_POINTS if self.higher == "safer" else SCALES[self.scale or "probability"]
+
+    @property
+    def _may_be_labels(self) -> bool:
+        """Whether only the values can tell labels from probabilities. A fit gives the latter."""
+        return self.scale is None and self.n_params is None
 
     def _name(self) -> str | None:
         name = self.values if isinstance(self.values, str) else getattr(self.values, "name", None)
@@ -80,7 +110,11 @@ class Predictions(Specification):
         values = self.values
         if not isinstance(values, str):
             is_list = isinstance(values, list | tuple)
-            return list(values) if is_list and all(isinstance(v, str) for v in values) else []
+            if not (is_list and all(isinstance(value, str) for value in values)):
+                return []
+            # No model names a column twice, so a list with repeats holds a label for each row.
+            holds_labels = self.scale == "labels" or len(set(values)) < len(values)
+            return [] if holds_labels else list(values)
         if table is None or table.has(values):
             return [values]
         class_by_column = table.matching(values)
@@ -91,6 +125,15 @@ class Predictions(Specification):
         return list(class_by_column)
 
     def _candidate(self, name: str, training: Source, source: Source) -> Candidate:
+        if self.scale == "labels" or self._may_be_labels:
+            column = _single_column(name, self, source)
+            if column is not None and (self.scale == "labels" or looks_like_labels(column)):
+                return GivenLabels(name, self, source, column)
+        if self.scale == "labels":
+            raise InputError(
+                f'Model {in_quotes(name)} has scale="labels", so it must give one class for each '
+                "row, in one column."
+            )
         return GivenPredictions(name, self, source)
 
 
@@ -160,6 +203,67 @@ class GivenPredictions(Candidate, Fitted):
         predictions = GivenPredictions(self.name, self.model, source)
         predictions.prepare(self.outcome)
         return predictions
+
+
+class GivenLabels(GivenPredictions):
+    """A `Predictions` whose values are classes. They become scores once the outcome is known."""
+
+    def __init__(self, name: str, model: Predictions, source: Source, column: Column) -> None:
+        self.name = name
+        self.model = model
+        self.source = source
+        self.link = LABELS
+        self.missing = {}
+        absent = missing_in(column)
+        if absent is not None:
+            self.missing[lacking(model.values if isinstance(model.values, str) else name)] = absent
+        is_declared = model.scale == "labels"
+        self._labels = PredictedLabels(name, as_levels(column), model.classes, declared=is_declared)
+
+    def claim(self) -> Claim:
+        return Claim(self.model.classes, many=True)
+
+    def prepare(self, outcome: Outcome) -> None:
+        self._adopt(outcome, self._labels.class_of_one(outcome, self.source.selected))
+        self.notes = self._labels.notes(outcome, self._class_of_one)
+
+    def predict(self, sample: Sample) -> Scores:
+        return super().predict(sample)._replace(decision=_AS_LABELLED)
+
+    def _adopt(self, outcome: Outcome, class_of_one: int | None) -> None:
+        self.outcome = outcome
+        self._class_of_one = class_of_one
+        self.values = self._labels.scores(outcome, self.source.selected, class_of_one)
+
+    def _read_from(self, source: Source) -> GivenPredictions:
+        """Read the same column from another table, where its labels keep their meaning."""
+        labels = replace(self.model, scale="labels")._candidate(self.name, source, source)
+        assert isinstance(labels, GivenLabels)
+        labels._adopt(self.outcome, self._class_of_one)
+        return labels
+
+
+def _single_column(name: str, model: Predictions, source: Source) -> Column | None:
+    """Return a model's predictions as they were given, or None unless each row has one value."""
+    owner = f"model {in_quotes(name)}"
+    table = source.table
+    columns = model._columns(table)
+    if columns:
+        if len(columns) > 1 or (table is not None and table.holds_lists(columns[0])):
+            return None
+        return source.column(columns[0], owner)
+    values = model.values
+    if holds_lists(values):
+        return None
+    try:
+        array = numbers(values, owner)
+    except InputError:  # The values may be text.
+        array = np.asarray(values, object)
+        is_one_column = array.ndim > 0 and array.shape[1:] in ((), (1,))
+        return source.column(values, owner) if is_one_column else None
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        return None
+    return array.reshape(-1)[source.pairing(values, len(array), owner)]
 
 
 def _read_values(

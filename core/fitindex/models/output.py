@@ -62,6 +62,11 @@ class _OutputValues(ModelOutput):
     ) -> None:
         if isinstance(raw_output, Predictions):
             link = raw_output._link
+            if link.labels:
+                raise InputError(
+                    f'Model {in_quotes(name)} returns predictions with scale="labels", which is '
+                    "for a column or an array. Give the labels themselves as the model."
+                )
             raw_values = raw_output.values
             declared_classes = raw_output.classes
         else:

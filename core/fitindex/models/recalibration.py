@@ -68,7 +68,8 @@ def logistic(sample: Sample, scores: Scores) -> FittedStep:
         notes.append(_REVERSED)
     estimate = _describe_line(intercept, slope, scores.link)
     mapping = partial(_apply_logistic, intercept, slope)
-    return FittedStep(_LOGISTIC, estimate, mapping, notes=tuple(notes))
+    parameters = {"intercept": intercept, "slope": scores.link.as_given(slope)}
+    return FittedStep(_LOGISTIC, estimate, parameters, mapping, notes=tuple(notes))
 
 
 def _is_separated(x: Array, events: Array, non_events: Array) -> bool:
@@ -103,7 +104,25 @@ def isotonic(sample: Sample, scores: Scores) -> FittedStep:
     p = regression.x[knots].clip(0, 1)
     estimate = f"probabilities from {p[0]:.4g} to {p[-1]:.4g}"
     mapping = partial(_apply_isotonic, x[knots], p)
-    return FittedStep(_ISOTONIC, estimate, mapping, notes=(_ISOTONIC_ENDS,))
+    parameters = _knots_by_name(x[knots], p, scores.link)
+    return FittedStep(_ISOTONIC, estimate, parameters, mapping, notes=(_ISOTONIC_ENDS,))
+
+
+@np.errstate(over="ignore")
+def _knots_by_name(knots: Array, risks: Array, link: Link) -> dict[str, float]:
+    """Number the knots of a curve in ascending order of the caller's probabilities or points."""
+    name = "knot"
+    positions = link.as_given(knots) if link.points else link.p(knots)
+    _, tie_numbers = np.unique(positions, return_inverse=True)
+    steps_within_tie = (np.diff(tie_numbers) == 0) & (np.diff(risks) != 0)
+    if steps_within_tie.any():  # Large logits all have a probability of 1.
+        name = f"{link.name}_knot"
+        positions = knots
+    parameters = {}
+    for number, knot in enumerate(np.argsort(positions, kind="stable"), 1):
+        parameters[f"{name}_{number}"] = float(positions[knot])
+        parameters[f"risk_{number}"] = float(risks[knot])
+    return parameters
 
 
 def temperature(sample: Sample, scores: Scores) -> FittedStep:
@@ -138,7 +157,8 @@ def temperature(sample: Sample, scores: Scores) -> FittedStep:
         raise InputError("There is no best temperature, as the model's logits point the wrong way.")
     estimate = f"a temperature of {1 / factor:.4g}"
     notes = (_STAY_CERTAIN,) if any_certain else ()
-    return FittedStep(_TEMPERATURE, estimate, partial(_apply_temperature, factor), notes=notes)
+    mapping = partial(_apply_temperature, factor)
+    return FittedStep(_TEMPERATURE, estimate, {"temperature": 1 / factor}, mapping, notes=notes)
 
 
 METHODS: dict[str, Callable[[Sample, Scores], FittedStep]] = {

@@ -41,6 +41,8 @@ class FittedStep:
     """What was done, in words that complete the sentence 'The model "m" ...'."""
     estimate: str
     """What was estimated, in words, such as "a temperature of 1.2"."""
+    parameters: Mapping[str, float]
+    """The same as numbers, by name, on the scale on which the caller sees the predictions."""
     mapping: Callable[[Scores], Scores] | None = None
     decision: Decision | None = None
     notes: tuple[str, ...] = ()

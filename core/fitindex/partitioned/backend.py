@@ -65,6 +65,7 @@ def open_partitioned(
     dropped = sum((summary.dropped for summary in summaries), Counter[str]())
     if not n_used:
         raise InputError(f"No rows are left: {describe_dropped(n_rows, dropped)}.")
+    reader = replace(reader, models=_with_settled_scales(reader.models, summaries))
     _check_declared_fits(reader.models, dropped)
     outcome = _resolve_outcome(request, summaries)
     is_multiclass = len(outcome.classes) > 2
@@ -111,8 +112,32 @@ def _as_prediction_columns(models: Mapping[str, Given]) -> dict[str, Predictions
                 f"{in_quotes(name)} is not. Add its predictions to the table, or work without "
                 f"Dask. {_IN_MEMORY}"
             )
+        if model.scale == "labels":
+            raise _labels_refusal(name)
         predictions[name] = model
     return predictions
+
+
+def _with_settled_scales(
+    models: Mapping[str, Predictions], summaries: Sequence[PartitionSummary]
+) -> dict[str, Predictions]:
+    """Refuse a column of only 0 and 1. Declare the others' scale, which then holds in any part."""
+    settled = dict(models)
+    for name, model in models.items():
+        if not model._may_be_labels:
+            continue
+        if not any(name in summary.with_fractions for summary in summaries):
+            raise _labels_refusal(name)
+        settled[name] = replace(model, scale="probability")
+    return settled
+
+
+def _labels_refusal(name: str) -> InputError:
+    return InputError(
+        f"The predictions of model {in_quotes(name)} are taken as class labels, which are not "
+        'available on Dask. For labels of 0 and 1, use fi.Predictions(values, scale="score") with '
+        f'cutoff={{{name!r}: 1}}. For probabilities, use scale="probability". {_IN_MEMORY}'
+    )
 
 
 def _links(reader: PartitionReader) -> dict[str, Link]:

@@ -44,6 +44,8 @@ class PartitionSummary:
     claims: tuple[Claim, ...] = ()
     notes: tuple[tuple[str, str], ...] = ()
     """Pairs of a model's name and a note on how its predictions were read."""
+    with_fractions: frozenset[str] = frozenset()
+    """The models that have a prediction between 0 and 1, or a column for each class."""
 
 
 class _PartitionContents(NamedTuple):
@@ -116,6 +118,9 @@ class PartitionReader:
             notes=tuple(
                 (name, note) for name, model in predictions.items() for note in model.notes
             ),
+            with_fractions=frozenset(
+                name for name, model in predictions.items() if _has_fractions(model.values)
+            ),
         )
         sample = self._sample(source, missing)
         if sample is None:
@@ -178,6 +183,10 @@ class PartitionReader:
             )
             for name, model in predictions.items()
         }
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.ndim > 1 or bool(((values > 0) & (values < 1)).any())
 
 
 def _outcome_labels(source: Source) -> Levels | None:

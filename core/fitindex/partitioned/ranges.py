@@ -121,7 +121,7 @@ def sort_into_ranges(
     with dask.annotate(priority=1):  # Until a batch is taken apart, none of its pieces is freed.
         pieces_by_range = [[batch[number] for batch in cut_batches] for number in range(n_ranges)]
     merge = dask.delayed(_merge)
-    scale = reader.models[model].scale
+    scale = reader.models[model]._link.name
     return list(dask.persist(*[merge(scale, *pieces) for pieces in pieces_by_range]))
 
 
