@@ -33,7 +33,6 @@ REFUSALS = {
     "needs_cutoff": "Each fold learnt a cutoff of its own.",
     "two_classes_only": "There are three classes.",
     "no_equation": "The models are no formulas.",
-    "nothing_learnt": "No model has a recalibration, a rule for its cutoff or a shrinkage.",
     "differs_by_imputation": "Each imputation has a recalibration or a cutoff of its own.",
     "shared_clusters": "Subgroups that share clusters cannot be pooled as independent.",
     "not_supported": "The table declares that it does not support an option.",

@@ -80,7 +80,7 @@ def test_certain_predictions():
     assert one([0, 1, 0.5, 0.5], y=[0, 1, 0, 1])["log_likelihood"].value == approx(
         -1.3863, abs=5e-5
     )
-    loss = one(np.float32([1, 1]), y=[1, 0])["log_loss"]
+    loss = one(fi.Predictions(np.float32([1, 1]), scale="probability"), y=[1, 0])["log_loss"]
     assert loss.value == math.inf and "in 1 of the rows" in loss.note
 
 

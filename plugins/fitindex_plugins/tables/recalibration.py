@@ -54,7 +54,10 @@ def recalibration(view: fi.View) -> fi.Table:
         fi.Note.of(fi.Note("", f'Model "{model}" is left out.'), reason)
         for model, reason in view.reasons.items()
     ]
+    table = pd.DataFrame(rows, columns=["model", "parameter", "value"]).astype({"value": float})
+    if not rows and view.reasons:
+        raise fi.Undefined(next(iter(view.reasons.values())))
     if not rows:
-        raise fi.Undefined(next(iter(view.reasons.values()), _NOTHING_LEARNT))
+        return fi.Table(table, _NOTHING_LEARNT)
     summary = fi.Note.of(_OF_ALL_ROWS if view.method else "", *refusals)
-    return fi.Table(pd.DataFrame(rows, columns=["model", "parameter", "value"]), summary)
+    return fi.Table(table, summary)

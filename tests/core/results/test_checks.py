@@ -73,7 +73,7 @@ def test_a_check_that_fails_is_excluded_or_is_unsupported_is_not_run():
 
 def test_calibration_is_not_passed_on_training_data_or_with_an_undefined_slope():
     assert outcomes(fi.compare({"m": "y ~ x"}, DATA), "miscalibrated") == {"m": "not run"}
-    result = fi.compare(["p", "sure"], DATA, y="y")
+    result = fi.compare(["p", fi.Predictions("sure", scale="probability")], DATA, y="y")
     assert outcomes(result, "miscalibrated") == {"p": "passed", "sure": "flagged"}
     assert "certain_and_wrong" in " ".join(result.checks["code"])
 

@@ -95,8 +95,9 @@ def test_imputations_must_agree():
 
 
 def test_without_anything_learnt_it_says_so():
-    with pytest.raises(fi.FitIndexError, match="No model has a recalibration"):
-        estimates("p")
+    result = fi.compare("p", DATA, y="y", indices="auc")
+    assert result.table("recalibration").empty
+    assert "No model has a recalibration" in result.render(show="recalibration")
 
 
 @pytest.mark.slow

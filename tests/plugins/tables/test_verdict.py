@@ -61,7 +61,7 @@ def test_many_models_are_allowed_for_by_the_studentised_range():
 @pytest.mark.parametrize(
     ("other", "arguments", "index"),
     [
-        (P.round(), {}, "brier"),
+        (fi.Predictions(P.round(), scale="probability"), {}, "brier"),
         (fi.Predictions("z", scale="score"), {}, "auc"),
         ("rough", {"best_by": "ks"}, "ks"),
         ("rough", {"indices": ["auc"]}, "auc"),
@@ -101,7 +101,7 @@ def test_an_index_that_decides_nothing_is_not_added():
 @pytest.mark.parametrize(
     ("added", "index"),
     [
-        (P.round(), "brier"),
+        (fi.Predictions(P.round(), scale="probability"), "brier"),
         (P.where(P > 0.2, 0), "brier"),
         (fi.Predictions(P, scale="score"), "auc"),
         (fi.Predictions(DATA["z"], scale="score"), "auc"),
