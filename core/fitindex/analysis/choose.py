@@ -31,6 +31,7 @@ def analyse(
         check_choice("reference model", reference, overview.models)
     _check_selection_metric(plan, backend, pooled=bool(overview.settings.get("imputation")))
     overview = overview.stating(plan.describe_options())
+    plan = plan.suiting_labels(backend)
     plan, values, suspects = _first_pass(backend, overview, plan)
     for model, varies in suspects.items():
         if varies:

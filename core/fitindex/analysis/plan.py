@@ -1,6 +1,7 @@
 """What a call asks for: its indices and tests, their options, and how to rank the models."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fitindex.engine.discovery import BUILT_IN
@@ -10,6 +11,7 @@ from fitindex.engine.registry import Names, Registry, Required, registry_of
 from fitindex.engine.runner import OnError, Options, Runner
 from fitindex.engine.selection import Selection
 from fitindex.errors import InputError
+from fitindex.models.study import Backend, Study
 
 
 class RankingRule(NamedTuple):
@@ -50,6 +52,36 @@ class Plan(NamedTuple):
     def showing(self, index: Index) -> "Plan":
         """Return the plan with this index in its matrix too."""
         return self._replace(selection=self.selection.showing(index))
+
+    def suiting_labels(self, backend: Backend) -> "Plan":
+        """Return the plan with the indices and the selection metric that class labels can have.
+
+        What the call chose for itself stays as it is, and so does a plan for models without labels.
+        """
+        table = self.ranking.table
+        models = backend.scored.values() if isinstance(backend, Study) else ()
+        if table is None or not any(scored.scores.link.labels for scored in models):
+            return self
+        keys = [key for key in table.info.for_labels if key in self.registry.keys("index")]
+        if not keys:
+            return self
+        indices = [self.registry.find("index", key) for key in keys]
+        plan = self
+        if "default" in self.selection.requested:
+            for index in indices:
+                plan = plan.showing(index)
+            # The matrix prints an index that was named, with its interval.
+            requested = [*plan.selection.requested, keys[0]]
+            plan = plan._replace(selection=replace(plan.selection, requested=requested))
+        metrics = self.ranking.metrics_for_new_data
+        is_chosen = self.ranking.chosen_metric is not None or (
+            bool(metrics) and _asked_for(self.selection) == [metrics[0].info.key]
+        )
+        if is_chosen:
+            return plan
+        others = [metric for metric in metrics if metric.info.key != keys[0]]
+        ranking = self.ranking._replace(metrics_for_new_data=[indices[0], *others])
+        return plan._replace(ranking=ranking)
 
     def describe_options(self) -> str:
         """Return a sentence on the options that the call set for its indices and tests, if any."""

@@ -71,7 +71,7 @@ def validated(
     _check_request(study, plan)
     overview = overview.stating(plan.describe_options())
     uncorrected = cache(partial(_tests_on_training_rows, study, overview, plan, has_apparent))
-    plan = _estimates_only(study, plan)
+    plan = _estimates_only(study, plan.suiting_labels(study))
     wanted = (*plan.indices, *plan.ranking.metrics_for_new_data)
     indices = list({index.info.key: index for index in wanted}.values())
     refits = Resampler(scheme, study, plan.runner, _apparent_values(study, plan.runner, indices))

@@ -104,9 +104,8 @@ class Block(ScoreBlock):
         if self.n_classes == 2:
             return self.link.log_lik(self["y"], self["score"])
         of_observed_class = self._raw_score[np.arange(self.length), self.codes].astype(float)
-        if self._log_totals is None:  # The scores are probabilities.
-            log_p: Array = np.log(of_observed_class)
-            return log_p
+        if self._log_totals is None:  # Probabilities, or labels, whose link raises Undefined.
+            return self.link.log_p(of_observed_class)
         log_lik: Array = of_observed_class - self._log_totals
         return log_lik
 

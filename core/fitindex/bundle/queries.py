@@ -76,7 +76,9 @@ class Sum(Query):
         """The answer for one block."""
         is_tuple, arrays = self._evaluate(columns)
         counts = columns.counts
-        totals = [_total(array) if counts is None else weighted_total(counts, array) for array in arrays]
+        totals = [
+            _total(array) if counts is None else weighted_total(counts, array) for array in arrays
+        ]
         return tuple(totals) if is_tuple else totals
 
     def partials(self, part: Part) -> Iterator[Totals]:

@@ -256,8 +256,8 @@ models = _together(
         Heading.PREDICTIONS,
         "--scale",
         "[NAME=]SCALE",
-        "The scale of a column of predictions: probability, logit or score (points).  [default: "
-        "probability]",
+        "The scale of a column of predictions: probability, logit, score (points) or labels.  "
+        "[default: labels for a column of classes, and else probability]",
         multiple=True,
     ),
     option(

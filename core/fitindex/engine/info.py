@@ -300,6 +300,8 @@ class TableInfo(OutputInfo):
     """For a ranking table, which gives the verdict: the keys of its selection metrics."""
     training_verdict: str = ""
     """For a ranking table: the key of its selection metric on training rows."""
+    for_labels: Sequence[str] = ()
+    """For a ranking table: the indices to add if a model gives class labels. The first ranks."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -100,6 +100,7 @@ class TableKeywords(PlotKeywords, total=False):
     display: Callable[..., object] | None
     verdict: Iterable[str]
     training_verdict: str
+    for_labels: Iterable[str]
 
 
 class WarningKeywords(OutputKeywords, total=False):

@@ -154,3 +154,20 @@ def test_dask_decides_on_the_whole_column_too():
             fi.compare(model, table, y="y")
     report = str(fi.compare("mixed", table, y="y", indices=["brier", "auc"]))
     assert f"{metrics.brier_score_loss(data.y, data.mixed):.3f}" in report
+
+
+def test_three_labels_have_no_likelihood():
+    assert "gives class labels" in value("log_loss", "guess", THREE).note
+
+
+@pytest.mark.parametrize("arguments", [{}, {"fold": "half"}])
+def test_labels_beside_probabilities_are_ranked_by_accuracy(arguments):
+    result = fi.compare(["guess", "p"], DATA, y="y", **arguments)
+    assert set(result.table("ranking")["index"]) == {"accuracy"}
+    assert "class labels have no log loss" in " ".join(str(result).split())
+    chosen = fi.compare(["guess", "p"], DATA, y="y", best_by="auc", **arguments)
+    assert set(chosen.table("ranking")["index"]) == {"auc"}
+
+
+def test_labels_alone_show_their_accuracy():
+    assert "Accuracy" in str(fi.compare("guess", DATA, y="y"))

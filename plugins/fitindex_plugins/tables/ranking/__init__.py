@@ -69,16 +69,18 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[dict[str, str]]:
     verdict=CRITERIA,
     display=_display,
     training_verdict="aic",
+    for_labels=("accuracy", "sensitivity", "specificity", "ppv", "f1", "mcc", "kappa"),
     supports=["design", "censoring", "imputations", "validation"],
 )
 def ranking(view: fi.View, *, index: str | None = None) -> fi.Table:
     """The models in order, each with its difference from the best in one criterion.
 
     On test data or held-out data the criterion is `index`, or the one index that the call named,
-    or else the first of log loss, Brier score and AUC that is finite for every model. On training
-    data it is the AIC, or the information criterion `index`. `p_value` is adjusted for the number
-    of models. `best` marks the models that are not significantly worse than the first, and any
-    that beats the first in most subgroups.
+    or else the first of log loss, Brier score and AUC that is finite for every model. Accuracy
+    comes before those if a model gives class labels. On training data it is the AIC, or the
+    information criterion `index`. `p_value` is adjusted for the number of models. `best` marks the
+    models that are not significantly worse than the first, and any that beats the first in most
+    subgroups.
     """
     disqualified = dict(view.disqualified)
     ruled_out = _ruled_out_note(list(disqualified))
@@ -227,6 +229,9 @@ def _requested_note(view: fi.View, key: str) -> str:
     if key == CRITERIA[0]:
         return ""
     text = f"The ranking is by {index_label(view, key)}, and not by log loss."
+    gives_labels = view.each(lambda bundle: bundle.link.labels) if view.method != "optimism" else {}
+    if any(gives_labels.values()):
+        text = f"The ranking is by {index_label(view, key)}, as class labels have no log loss."
     return fi.Note("other_criterion", text)
 
 
