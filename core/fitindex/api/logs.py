@@ -14,7 +14,7 @@ from fitindex.data.source import rows_of
 from fitindex.data.table import DataTable
 from fitindex.errors import InputError, listing
 from fitindex.models.calibrated import Calibrated
-from fitindex.models.given import Predictions, _class_label
+from fitindex.models.given import Predictions, class_label
 from fitindex.models.request import Request
 from fitindex.models.subgroups import by_columns
 
@@ -188,4 +188,4 @@ def _classes(
     if not isinstance(predictions.values, str):
         return columns
     class_by_column = table.matching(predictions.values)  # A pattern, such as "p_*".
-    return [_class_label(class_by_column[column]) for column in columns]
+    return [class_label(class_by_column[column]) for column in columns]

@@ -32,10 +32,8 @@ _BOOKKEEPING = (".id", "_id", "_mi_id", "_mi_miss", "_mi")
 """Columns that imputation software adds, and that are no part of the data."""
 
 
-def split_imputations(data: object, column: object) -> list[pd.DataFrame]:
+def split_imputations(data: object, column: str) -> list[pd.DataFrame]:
     """A table for each imputation. Number 0 is the original data, and is left out."""
-    if not isinstance(column, str):
-        raise InputError("Give imputation= as the name of a column.")
     table = DataTable(data)
     levels = as_levels(table.column(column)).observed()
     if levels.codes.min(initial=0) < 0:
@@ -94,6 +92,8 @@ def _is_original(label: object) -> bool:
 
 def imputed_tables(data: object, test: Any, column: Hashable) -> list[tuple[Any, Any]]:
     """Each imputation's `data` and `test`. A table without the column serves them all."""
+    if not isinstance(column, str):
+        raise InputError("Give imputation= as the name of a column.")
     has_named_samples = holds_tables(test)
     if has_named_samples:
         tests = {f"test sample {name!r}": table for name, table in test.items()}

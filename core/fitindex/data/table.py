@@ -114,11 +114,14 @@ class DataTable:
             self._attached = {data.outcome.name: data.outcome}
             self.labels = data.labels
             data = data.features
+        has_index = True
         if isinstance(data, Mapping):
+            # pandas makes up an index for lists, and that must not pair them with labelled rows.
+            has_index = any(isinstance(column, pd.Series | Mapping) for column in data.values())
             data = self._from_mapping(data)
         if isinstance(data, pd.DataFrame):
             data = data.copy(deep=False)  # The caller may go on to sort theirs in place.
-            self.labels = data.index
+            self.labels = data.index if has_index else None
             self.names = data.columns.tolist()
             self._read_attrs(data)
         elif isinstance(data, Mapping):

@@ -283,7 +283,7 @@ def _read_values(
         matrix = numbers(stacked, description)
         if table is not None and type(model.values) is str:  # A pattern, such as "p_*".
             class_by_column = table.matching(model.values)
-            return matrix, [_class_label(class_by_column[column]) for column in columns]
+            return matrix, [class_label(class_by_column[column]) for column in columns]
         return matrix, columns
     read = as_matrix if holds_lists(model.values) else numbers
     array = read(model.values, description)
@@ -301,7 +301,7 @@ def class_labels(values: object) -> list[Hashable] | None:
     return None if has_default_labels else list(labels)
 
 
-def _class_label(text: str) -> int | str:
+def class_label(text: str) -> int | str:
     """Read part of a column's name as a class: "1" is a number, but "01" stays text."""
     return int(text) if text.isdecimal() and str(int(text)) == text else text
 

@@ -180,3 +180,15 @@ class TestHints:
 def test_labels_that_are_also_names_of_columns_are_an_outcome():
     table = pd.DataFrame({"cat": [0.8, 0.3], "dog": [0.2, 0.7]})
     assert auc(fi.Predictions(["cat", "dog"]), table, ["cat", "dog"], event="dog") == 1
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_a_mapping_without_an_index_pairs_with_a_series_by_position(container):
+    y = pd.Series([0, 0, 1, 1], index=[3, 2, 1, 0])
+    result = fi.compare("p", {"p": container([0.1, 0.2, 0.8, 0.9])}, y, indices="auc")
+    assert result["auc", "p"].value == 1
+
+
+def test_imputations_are_named_by_a_column():
+    with pytest.raises(fi.InputError, match="imputation= as the name of a column"):
+        fi.compare("p", {"p": [0.1, 0.9], "y": [0, 1]}, "y", imputation=np.array([1, 1]))

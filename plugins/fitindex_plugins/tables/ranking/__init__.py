@@ -229,8 +229,7 @@ def _requested_note(view: fi.View, key: str) -> str:
     if key == CRITERIA[0]:
         return ""
     text = f"The ranking is by {index_label(view, key)}, and not by log loss."
-    gives_labels = view.each(lambda bundle: bundle.link.labels) if view.method != "optimism" else {}
-    if any(gives_labels.values()):
+    if verdict.gives_labels(view):
         text = f"The ranking is by {index_label(view, key)}, as class labels have no log loss."
     return fi.Note("other_criterion", text)
 

@@ -134,20 +134,27 @@ def _subgroup_wins(leader: str, rival: Wins, criterion: str) -> fi.Note:
 
 
 def on_one_model(view: fi.View) -> str:
-    """Sum up a lone model by its AUC and, on training data, its test against the null model."""
+    """Sum up a lone model by its AUC or accuracy and, on training data, its overall test."""
     (model,) = view.models
     in_matrix = {info.key for info in view.indices}
     where = "on its training data" if view.seen else _WHERE[view.method]
-    auc = view.results("auc", uncertainty=False).get(model) if "auc" in in_matrix else None
+    key = "accuracy" if gives_labels(view) else "auc"
+    result = view.results(key, uncertainty=False).get(model) if key in in_matrix else None
     text = f"Model {quoted(model)} was assessed {where}"
-    if auc is not None:
-        text = f"Model {quoted(model)} has an AUC of {auc.value:.3f} {where}"
+    if result is not None:
+        measure = f"an {index_label(view, key)} of {result.value:.3f}"
+        text = f"Model {quoted(model)} has {measure} {where}"
     test = view.results("lr").get(model) if view.seen and "lr" in in_matrix else None
     if test is not None and not math.isnan((test.remedy or test).p_value):
         p_value = (test.remedy or test).p_value
         fits = "fits" if p_value < 1 - view.level else "does not fit"
         text += f", and {fits} significantly better than the null model ({p_text(p_value)})"
     return fi.Note("only_model", f"{text}.")
+
+
+def gives_labels(view: fi.View) -> bool:
+    """Whether some model gives class labels. The optimism method refits, and so takes none."""
+    return view.method != "optimism" and any(view.each(lambda bundle: bundle.link.labels).values())
 
 
 def _leads_text(view: fi.View, standings: list[Standing]) -> str:
