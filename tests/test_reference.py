@@ -92,6 +92,8 @@ def test_it_is_described(name):
         assert docstring(thing) and list(undescribed(thing)) == []
     elif inspect.isfunction(thing):
         assert docstring(thing) and arguments(thing) - described(docstring(thing)) == set()
+    elif inspect.ismodule(thing):
+        assert thing.__doc__
     elif isinstance(thing, type(fi.fit_index)):
         assert thing.__doc__.startswith("Declare")
     else:

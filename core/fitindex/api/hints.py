@@ -55,6 +55,8 @@ def with_keyword_hints(function: Callable[Arguments, Returned]) -> Callable[Argu
 def check_order(models: object, data: object, y: object, test: object = None) -> None:
     """Refuse arguments that can only have been given in the wrong order."""
     check_no_model_in(data)
+    if isinstance(models, list) and any(map(_is_named_model, models)):
+        raise InputError('Name the models in a dict, as in {"forest": forest}, and not in pairs.')
     if not isinstance(y, str) and _is_model(y):
         raise InputError(f"A model was given in the place of the outcome. {_ORDER}")
     if isinstance(data, list | tuple) or _dimensions(data) == 1:
@@ -82,6 +84,11 @@ def _dimensions(value: object) -> int:
     """The number of dimensions of an array or a table, and 0 for anything else."""
     shape = getattr(value, "shape", None)
     return len(shape) if isinstance(shape, tuple) and not _is_model(value) else 0
+
+
+def _is_named_model(value: object) -> bool:
+    """Whether a value is a pair (name, model), as the steps of a pipeline are."""
+    return isinstance(value, tuple) and len(value) == 2 and _is_model(value[1])
 
 
 def _is_model(value: object) -> bool:

@@ -1,7 +1,7 @@
 """`fi.scorer`: any index as the `scoring` of a scikit-learn search."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from fitindex.caching import cached
 from fitindex.data.coding import is_binary
 from fitindex.engine.evaluator import Evaluator
 from fitindex.engine.info import IndexInfo
-from fitindex.engine.registry import Registry, registry_of
+from fitindex.engine.registry import Registry, as_names, registry_of
 from fitindex.engine.runner import Options
 from fitindex.errors import InputError, listing, plain
 from fitindex.functions.value import cannot_apply, stand_in, warn_if_undefined
@@ -37,6 +37,7 @@ def scorer(
     cutoff: float | None = None,
     options: Options | None = None,
     plugins: Iterable[object] | Registry = (),
+    **index_options: object,
 ) -> "Scorer":
     """Return an index as a scikit-learn scorer, for which higher is always better.
 
@@ -48,7 +49,12 @@ def scorer(
         key: One index, which must say which of two models is better on new rows.
         cutoff: An event is predicted from this probability up. By default the classes are those
             of the classifier's `predict`.
+        **index_options: The index's own options, such as average="weighted".
     """
+    (key,) = as_names(key) if callable(key) else [key]
+    _refuse_other_conventions(key, index_options)
+    if index_options:
+        options = {**(options or {}), key: {**(options or {}).get(key, {}), **index_options}}
     if rules_of(cutoff, [key]):
         raise InputError(
             "A scorer takes no fi.Cutoff, because the cutoff would be chosen on the test data."
@@ -65,6 +71,15 @@ def scorer(
             'that does, such as "log_loss" or "auc".'
         )
     return index_scorer
+
+
+def _refuse_other_conventions(key: str, index_options: Mapping[str, object]) -> None:
+    """Say how to write what a user of scikit-learn would try."""
+    if "pos_label" in index_options:
+        raise InputError("fi.scorer() takes no pos_label=. Name that class with event=.")
+    stem, _, ending = str(key).rpartition("_")
+    if stem in ("f1", "precision", "recall") and ending in ("macro", "micro", "weighted"):
+        raise InputError(f'Write fi.scorer("{stem}", average="{ending}").')
 
 
 @dataclass

@@ -33,7 +33,7 @@ _EQUIVALENTS = {
     "fi.Formula": _Equivalent(""),
     "fi.Predictions": _Equivalent(""),
     "fi.Equation": _Equivalent("--equation {argument}"),
-    "fi.Calibrated": _Equivalent("--calibrate {argument}"),
+    "fi.Calibrated": _Equivalent("--calibrate {argument}", "logistic"),
     "fi.Cutoff": _Equivalent("--cutoff {argument}", other_keyword="{keyword}={value}"),
     "result.bootstrap": _Equivalent("--bootstrap {argument}", "1000"),
     "result.checks": _Equivalent("--show checks"),

@@ -22,8 +22,9 @@ class Required(str):
 
 
 def as_names(names: Names) -> list[str]:
-    """One name, several or None, as a list. Anything but text is refused."""
-    listed = [names] if isinstance(names, str) else list(names or ())
+    """One name, several or None, as a list. A function of `fi.metrics` stands for its key."""
+    given = [names] if isinstance(names, str) or callable(names) else list(names or ())
+    listed = [name.info.key if hasattr(name, "info") else name for name in given]
     for name in listed:
         if not isinstance(name, str):
             raise InputError(f"Indices are chosen by name, not as {name!r}. Add one with plugins=.")

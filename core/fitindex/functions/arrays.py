@@ -10,6 +10,10 @@ from fitindex.arrays import Array
 from fitindex.bundle.checks import check_counts, numbers
 from fitindex.errors import InputError
 
+TAKES_PREDICTIONS = (
+    "A function takes outcomes and predictions, such as (y, model.predict_proba(X)). As the "
+    "scoring= of a search, use fi.scorer(function) or make_scorer(function)."
+)
 _FIRST_FEW = 64
 """A fraction among this many weights saves looking at the others."""
 
@@ -30,6 +34,8 @@ def as_array(values: object, name: str) -> Array:
         array = values
     elif isinstance(values, pd.Series | pd.DataFrame):
         array = _from_pandas(values, name)
+    elif hasattr(values, "fit") or hasattr(values, "predict"):
+        raise InputError(f"{name} is a model. {TAKES_PREDICTIONS}")
     elif np.ma.is_masked(values):
         raise InputError(missing_text(name))
     elif hasattr(values, "toarray"):  # NumPy would wrap a sparse matrix as one object.

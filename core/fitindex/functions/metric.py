@@ -15,7 +15,7 @@ from fitindex.engine.selection import Selection
 from fitindex.engine.variants import check_option
 from fitindex.errors import InputError, PluginError, unknown
 from fitindex.functions import classes
-from fitindex.functions.arrays import as_array
+from fitindex.functions.arrays import TAKES_PREDICTIONS, as_array
 from fitindex.functions.predictions import Call, ambiguous_event_text, bundles_of
 from fitindex.functions.value import cannot_apply, stand_in, warn_if_undefined
 from fitindex.notes import worded
@@ -76,13 +76,17 @@ class Metric:
         self,
         y: object,
         p: object,
-        *,
+        *misplaced: object,
         sample_weight: object = None,
         pos_label: Hashable | None = None,
         cutoff: float | None = None,
         labels: Iterable[Hashable] | None = None,
         **options: object,
     ) -> float:
+        if misplaced:  # A search calls its scoring with (model, X, y).
+            raise TypeError(
+                f"{self.__name__}() takes two positional arguments. {TAKES_PREDICTIONS}"
+            )
         info = self.info
         if "fit" in info.needs:
             raise InputError(

@@ -31,6 +31,7 @@ from fitindex.links import POINTS, PROBABILITY, Link
 
 _NEW_DATA = Provenance()
 _COUNTS = Weights(np.ones(0), are_sampling=False, has_zeros=False)
+_TIES_ARE_NON_EVENTS = Decision(DEFAULT_CUTOFF, lowest_probability=math.nextafter(0.5, 1))
 _AVERAGED = "average"
 """The option by which an index is told to average over classes."""
 
@@ -55,6 +56,8 @@ class _Scores(NamedTuple):
     classes: Sequence[Hashable]
     weights: Weights | None
     """The weights, which are of the distinct pairs of classes if the predictions were labels."""
+    decision: Decision | None = None
+    """For columns of probabilities: how a tie for the most probable class is settled."""
 
 
 def bundles_of(call: Call, info: IndexInfo, *, averages: bool) -> list[Bundle]:
@@ -116,7 +119,7 @@ def _of_event_scores(call: Call, observed: Coded, p: Array, weights: Weights | N
 
 
 def _of_columns(call: Call, observed: Coded, p: Array, weights: Weights | None) -> list[_Scores]:
-    """Read a column of probabilities for each class."""
+    """Read a column of probabilities for each class. Of tied classes the first is predicted."""
     n_columns = p.shape[1]
     if call.labels is None:
         column_classes = classes.classes_of_columns(observed, n_columns, column_names(call.p))
@@ -131,12 +134,15 @@ def _of_columns(call: Call, observed: Coded, p: Array, weights: Weights | None) 
     y = classes.class_numbers(observed, column_classes, "y")
     if n_columns > 2:
         _refuse_beside_many_classes(call)
-        return [_Scores(y, score, PROBABILITY, column_classes, weights)]
+        in_order = Decision(tie_order=tuple(range(n_columns)))
+        return [_Scores(y, score, PROBABILITY, column_classes, weights, in_order)]
     alternatives = []
     for event in _possible_events(call.pos_label, column_classes):
         column = find_label(event, column_classes)
         is_event = (y == column).view(np.uint8)
-        alternatives.append(_Scores(is_event, score[:, column], PROBABILITY, (0, 1), weights))
+        decision = _TIES_ARE_NON_EVENTS if column == 1 and call.cutoff is None else None
+        p_event = score[:, column]
+        alternatives.append(_Scores(is_event, p_event, PROBABILITY, (0, 1), weights, decision))
     return alternatives
 
 
@@ -228,7 +234,7 @@ def _possible_events(pos_label: Hashable | None, labels: Sequence[Hashable]) -> 
 def ambiguous_event_text(labels: Sequence[Hashable]) -> str:
     return (
         f"The value depends on which class is the event, and y has {listing(labels)}. Say which, "
-        f"as in pos_label={labels[-1]!r}."
+        f"as in pos_label={labels[-1]!r}. In a search, give that to make_scorer."
     )
 
 
@@ -242,7 +248,7 @@ def _refuse_beside_many_classes(call: Call) -> None:
 
 
 def _bundle(scores: _Scores, cutoff: float | None, info: IndexInfo) -> Bundle:
-    y, score, link, labels, weights = scores
+    y, score, link, labels, weights, decision = scores
     if cutoff is None:
         cutoff = math.nan if link.points else DEFAULT_CUTOFF
     else:
@@ -254,8 +260,6 @@ def _bundle(scores: _Scores, cutoff: float | None, info: IndexInfo) -> Bundle:
     if weights is not None and weights.has_zeros:
         observations = observations.take(weights.values > 0)
     are_sampling = weights is not None and weights.are_sampling
-    # Of classes that tie, the first is predicted, as by `argmax`.
-    decision = Decision(tie_order=tuple(range(len(labels)))) if len(labels) > 2 else None
     settings = Settings(
         cutoff,
         sampling_weighted=are_sampling,

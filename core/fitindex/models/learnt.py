@@ -12,7 +12,7 @@ _DIFFER = Note(
     "differs_by_imputation",
     "Each imputation has its own recalibration, cutoff or shrinkage factor, so no one set of "
     "numbers gives the model's predictions.",
-    "Use result.predict(), or analyse one imputation alone.",
+    "Analyse one imputation alone.",
 )
 
 

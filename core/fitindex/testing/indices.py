@@ -46,12 +46,13 @@ def check_index(index: object, *, options: Options = None, columns: Columns | No
     trial.report(_classes(trial))
     for case, models, data in hard_cases():
         trial.run(case, models["a"], data)
-    problems = [*_invariance(trial), *_direction(trial), *_pickling(trial), *_as_function(trial)]
+    problems = [*_invariance(trial), *_direction(trial), *_pickling(trial)]
     problems = [*trial.failures.values(), *problems]  # Those checks may have added failures.
     if not trial.ever_defined and not problems:
         problems.append("The plugin is undefined on every kind of input that was tried.")
     trial.report(problems)
     trial.report(_declarations(trial))  # These mean something only if its values are sound.
+    trial.report(_as_function(trial))
 
 
 class _IndexTrial(PluginUnderTest):

@@ -14,6 +14,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
     multiclass=True,
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def npv(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """The share of predicted non-events that are non-events, at `cutoff`.

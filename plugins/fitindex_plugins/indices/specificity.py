@@ -15,6 +15,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
     multiclass=True,
     at_cutoff=True,
     scale="logit",
+    if_undefined=0.0,
 )
 def specificity(bundle: fi.Bundle, *, average: Average = "auto") -> fi.Result:
     """The share of non-events that are predicted as non-events at `cutoff`.

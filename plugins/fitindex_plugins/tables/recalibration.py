@@ -58,6 +58,6 @@ def recalibration(view: fi.View) -> fi.Table:
     if not rows and view.reasons:
         raise fi.Undefined(next(iter(view.reasons.values())))
     if not rows:
-        return fi.Table(table, _NOTHING_LEARNT)
+        raise fi.Undefined(_NOTHING_LEARNT)
     summary = fi.Note.of(_OF_ALL_ROWS if view.method else "", *refusals)
     return fi.Table(table, summary)

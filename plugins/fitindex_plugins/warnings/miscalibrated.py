@@ -5,7 +5,7 @@ from fitindex_plugins.shared.checking import Outcomes, in_quotes, not_applicable
 
 _LOWEST_TOLERATED = 0.8
 _HIGHEST_TOLERATED = 1.25
-_ADVICE = "Try recalibration."
+_ADVICE = "Try fi.Calibrated()."
 _NO_TEST = fi.Note("no_valid_test", "The calibration slope or O/E has no interval here.")
 
 

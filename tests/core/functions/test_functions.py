@@ -238,3 +238,45 @@ def test_xgboost_logs_a_function_under_its_name():
         booster.fit(FEATURES, y, eval_set=[(FEATURES, y)], verbose=False)
         logged = booster.evals_result()["validation_0"]["brier"][-1]
         assert logged == approx(peer(y, booster.predict_proba(FEATURES)), rel=1e-4)
+
+
+def test_two_columns_predict_the_class_that_argmax_does():
+    p = np.column_stack([1 - P.round(1), P.round(1)])
+    assert (p[:, 0] == p[:, 1]).any()
+    assert fi.metrics.accuracy(Y, p) == approx(sk.accuracy_score(Y, p.argmax(axis=1)))
+    for event in (0, 1):
+        expected = sk.f1_score(Y, p.argmax(axis=1), pos_label=event)
+        assert f1(Y, p, pos_label=event) == approx(expected)
+
+
+def test_no_threshold_gives_a_search_nan_for_a_rate():
+    for key in ("npv", "specificity"):
+        with pytest.warns(UndefinedWarning):
+            assert getattr(fi.metrics, key)([1, 1], [1, 1]) == 0
+
+
+def test_a_function_names_its_index_elsewhere():
+    model = LogisticRegression().fit(FEATURES, CLASSES)
+    expected = sk.f1_score(CLASSES, model.predict(FEATURES), average="weighted")
+    assert fi.scorer(f1, average="weighted")(model, FEATURES, CLASSES) == approx(expected)
+    for indices in (auc, [auc]):
+        assert list(fi.compare(P, y=Y, indices=indices).matrix.index) == ["auc"]
+
+
+def test_the_habits_of_scikit_learn_get_a_hint():
+    model = LogisticRegression().fit(FEATURES, Y)
+    with pytest.raises(TypeError, match="fi.scorer"):
+        auc(model, FEATURES, Y)
+    for hint, call in {
+        "predict_proba": lambda: auc(Y, model),
+        'average="macro"': lambda: fi.scorer("f1_macro"),
+        "event=": lambda: fi.scorer("f1", pos_label=0),
+        "in a dict": lambda: fi.compare([("linear", model)], FEATURES, Y),
+    }.items():
+        with pytest.raises(fi.InputError, match=hint):
+            call()
+
+
+def test_an_exact_tie_is_not_called_a_lead():
+    verdict = fi.compare({"risks": P, "labels": 1 * (P > 0.5)}, y=Y).verdict
+    assert '"risks" shares the highest accuracy' in verdict

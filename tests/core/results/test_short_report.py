@@ -26,10 +26,11 @@ CORE_MEASURES = [
 ]
 DATA = simulated(900).assign(site=lambda rows: rows.index % 30, k=lambda rows: rows.index % 3)
 DATA = DATA.assign(sure=DATA["p"].round(), w=1 + DATA.index % 4, t=1 + DATA.index % 7)
+SURE = fi.Predictions("sure", scale="probability")
 CALLS = {
     "one formula": lambda: fi.compare(FIVE["class"], fi.titanic()),
     "five formulas": lambda: fi.compare(FIVE, fi.titanic()),
-    "predictions": lambda: fi.compare(["p", "rough", "sure"], DATA, y="y"),
+    "predictions": lambda: fi.compare({"p": "p", "rough": "rough", "sure": SURE}, DATA, y="y"),
     "subgroups": lambda: fi.compare(["p", "rough"], DATA, y="y", by="g"),
     "survey": lambda: fi.compare(
         ["y ~ x", "y ~ x + z"], DATA, cluster="site", sampling_weights="w"

@@ -96,7 +96,8 @@ def test_imputations_must_agree():
 
 def test_without_anything_learnt_it_says_so():
     result = fi.compare("p", DATA, y="y", indices="auc")
-    assert result.table("recalibration").empty
+    with pytest.raises(fi.Undefined, match="fi.Calibrated"):
+        result.table("recalibration")
     assert "No model has a recalibration" in result.render(show="recalibration")
 
 

@@ -10,6 +10,10 @@ from fitindex_plugins.shared.area import area
 from fitindex_plugins.shared.concordance import auc_estimate
 from fitindex_plugins.shared.wording import classes_text
 
+_OF_LABELS = fi.Note(
+    "class_labels", "Class labels rank subjects only coarsely, so their AUC tends to be low."
+)
+
 
 @fi.fit_index(
     label="AUC",
@@ -66,7 +70,7 @@ def auc(
     return replace(
         result,
         aside="" if math.isnan(result.p_value) else "vs 0.5",
-        note=fi.Note.of(reversed_note, result.note),
+        note=fi.Note.of(_OF_LABELS if bundle.link.labels else "", reversed_note, result.note),
         influence=auc_estimate(bundle),
     )
 
@@ -83,5 +87,7 @@ def _multiclass_auc(bundle: fi.Bundle) -> fi.Result:
         note = fi.Note(
             "absent_class", f"The average omits {names}, as no subject here has that outcome."
         )
+    if bundle.link.labels:
+        note = fi.Note.of(_OF_LABELS, note)
     method = fi.Method("the Hand-Till multiclass AUC", "Hand and Till (2001)")
     return fi.Result.of(hand_till(bundle, present_classes), note=note, method=method)

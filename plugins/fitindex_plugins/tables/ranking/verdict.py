@@ -165,6 +165,8 @@ def _leads_text(view: fi.View, standings: list[Standing]) -> str:
     if info.better is None:
         return f"{quoted(leader.model)} has the {label} nearest {info.target:g}"
     superlative = "highest" if info.better == "higher" else "lowest"
+    if standings[1].value == leader.value:
+        return f"{quoted(leader.model)} shares the {superlative} {label}"
     comparison = info.better if len(standings) == 2 else superlative
     return f"{quoted(leader.model)} has the {comparison} {label}"
 
