@@ -14,6 +14,7 @@ OPTIONS = [
     *("test", "samples", "fold", "validate", "optimism", "bootstrap"),
     *("calibrated", "cutoff", "impute", "gaps"),
 ]
+"""The options that are drawn at random. A study has "prevalence" only if it is required."""
 SCHEMES = {"fold", "validate", "optimism", "bootstrap"}
 VALIDATING = {"fold", "validate", "optimism"}
 EXCLUSIVE = [
@@ -21,6 +22,7 @@ EXCLUSIVE = [
     *({first, second} for first in SCHEMES for second in SCHEMES if first < second),
     *({first, second} for first in VALIDATING for second in ("test", "samples", "imputation")),
     *({"classes", other} for other in ("time", "cutoff")),
+    *({"prevalence", other} for other in ("sampling", "time", "classes", "samples", "cluster")),
     {"weights", "sampling"},
     {"test", "samples"},
 ]
@@ -128,6 +130,7 @@ def draw_study(rng, options, *, fitted=True):
         "cluster": {"cluster": "site"},
         "strata": {"strata": "stratum"},
         "sampling": {"sampling_weights": "w"},
+        "prevalence": {"prevalence": 0.1},
         "weights": {"weights": "count"},
         "time": {"time": "t", "horizon": HORIZON},
         "imputation": {"imputation": "m"},

@@ -30,7 +30,9 @@ REFUSALS = {
     "needs_fit": "The models are no regressions.",
     "needs_groups": "There are no subgroups.",
     "needs_folds": "The models were not validated in this way.",
+    "nothing_learnt": "No model has a recalibration, an estimated cutoff or a shrinkage factor.",
     "needs_cutoff": "Each fold learnt a cutoff of its own.",
+    "needs_cohort": "A case-control sample does not show how the scores are distributed.",
     "two_classes_only": "There are three classes.",
     "no_equation": "The models are no formulas.",
     "differs_by_imputation": "Each imputation has a recalibration or a cutoff of its own.",
@@ -376,13 +378,34 @@ def violations(law, first, second):
             yield f"{key} is refused in only one of the two: {refusals[0]}"
 
 
+NOT_FOR_CASE_CONTROL = {
+    # These need an option that is refused with a prevalence.
+    *("nobody_censored", "a_cluster_for_each_row", "weights_times_a_constant", "dask"),
+    *("rows_copied_within_their_clusters", "copies_within_a_cluster_add_no_information"),
+    *("a_sample_alone_or_beside_another", "the_bootstrap_or_the_influence_function"),
+    # The prevalence is that of the selected rows, and a subgroup has its own.
+    "a_subgroup_or_where",
+}
+
+
 @pytest.mark.parametrize("number", range(N_STUDIES))
 @pytest.mark.parametrize("name", LAWS)
 def test_the_law_holds(name, number, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    check_law(name, number)
+
+
+@pytest.mark.parametrize("number", range(N_STUDIES // 2))
+@pytest.mark.parametrize("name", [name for name in LAWS if name not in NOT_FOR_CASE_CONTROL])
+def test_the_law_holds_in_a_case_control_sample(name, number, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_law(name, number, "prevalence")
+
+
+def check_law(name, number, *required):
     law, rng = LAWS[name], np.random.default_rng([zlib.crc32(name.encode()), number])
     unfitted = ["validate", "optimism", "impute"] if law.fitted is False else []
-    options = draw_options(rng, law.needs, [*law.excludes, *unfitted])
+    options = draw_options(rng, [*law.needs, *required], [*law.excludes, *unfitted])
     fitted = law.fitted is None and (rng.random() < 0.7 or bool(options & VALIDATING))
     both = law.restate(draw_study(rng, options, fitted=fitted), rng)
     first, second = (one if isinstance(one, dict) else everything(one.run()) for one in both)

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from fitindex.analysis.analysis import Analysis, all_rows, printed_indices
+from fitindex.analysis.case_control import computed_by_reading
 from fitindex.analysis.plan import Plan
 from fitindex.analysis.values import Values, computed, is_complete, suits_some_model
+from fitindex.analysis.variance.case_control import ByReading
 from fitindex.analysis.variance.design import ByDesign
 from fitindex.analysis.variance.independent import IndependentRows
 from fitindex.analysis.variance.named_samples import for_each_sample
@@ -62,7 +64,7 @@ def analysis_of(
     values: Values | None = None,
 ) -> Analysis:
     """Return the analysis of predictions as they stand, with the variance that suits their rows."""
-    values = values or Values(partial(computed, backend, plan.runner))
+    values = values or Values(partial(computed_by_reading, backend, plan.runner))
 
     def without_subgroups() -> Analysis:
         return analysis_of(backend.ungrouped(), all_rows(overview), plan)
@@ -83,6 +85,13 @@ def _variance_for(backend: Backend, plan: Plan, values: Values) -> Variance:
             return IndependentRows(study, plan.runner, study_values)
         return ByDesign(study, plan, study_values)
 
+    if backend.is_case_control:
+        # An influence function belongs to the rows that it came from, so each reading has values.
+        return ByReading(
+            backend,
+            plan.registry,
+            lambda study: build(study, Values(partial(computed, study, plan.runner))),
+        )
     return for_each_sample(backend, values, build)
 
 
@@ -113,14 +122,14 @@ def _first_pass(
         in_sample = any(provenance.in_sample for provenance in backend.provenances.values())
         wanted += plan.ranking.metrics(in_sample=in_sample)[:1]
     indices = list({index.info.key: index for index in wanted}.values())
-    results = computed(backend, plan.runner, indices, optional, inspect)
+    results = computed_by_reading(backend, plan.runner, indices, optional, inspect)
     unsuited = {key for key in optional if not suits_some_model(results[key])}
     complete = {
         key: cells for key, cells in results.items() if key not in optional or is_complete(cells)
     }
     if unsuited:
         plan = plan.keeping(index for index in plan.indices if index.info.key not in unsuited)
-    return plan, Values(partial(computed, backend, plan.runner), complete), suspects
+    return plan, Values(partial(computed_by_reading, backend, plan.runner), complete), suspects
 
 
 def _showing_selection_metric(plan: Plan, values: Values, *, in_sample: bool) -> Plan:
@@ -140,7 +149,8 @@ def _check_selection_metric(plan: Plan, backend: Backend, *, pooled: bool) -> No
         return
     info = plan.ranking.chosen_metric.info
     provenances = backend.provenances.values()
-    if "fit" in info.needs and all(provenance.n_params is None for provenance in provenances):
+    n_params = [(provenance.as_drawn or provenance).n_params for provenance in provenances]
+    if "fit" in info.needs and all(count is None for count in n_params):
         raise InputError(
             f"best_by={info.key!r} needs maximum-likelihood fits that are assessed on their "
             'training data. Choose a measure for test data, such as best_by="log_loss".'

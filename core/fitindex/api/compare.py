@@ -40,6 +40,7 @@ def compare(
     trials: object = None,
     weights: object = None,
     sampling_weights: object = None,
+    prevalence: float | None = None,
     time: object = None,
     horizon: float | None = None,
     censored: Hashable | None = None,
@@ -81,6 +82,9 @@ def compare(
         trials: For grouped data, the totals that the outcome counts events out of.
         weights: Frequency weights: how many subjects each row stands for.
         sampling_weights: Survey weights: the inverse of each row's chance of being sampled.
+        prevalence: For a case-control sample, the event rate in its population. Predictive values,
+            calibration and net benefit are then the population's. A formula keeps its odds ratios,
+            and its intercept is corrected. Other models are taken as they are.
         time: Each subject's time to the event or to the end of follow-up. `y` is then a status,
             and the outcome is the event by `horizon`. Any other status is a competing event,
             unless it is the `censored` one.
@@ -135,6 +139,7 @@ def compare(
         trials=trials,
         weights=weights,
         sampling_weights=sampling_weights,
+        prevalence=prevalence,
         time=time,
         horizon=horizon,
         censored=censored,

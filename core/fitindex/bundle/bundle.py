@@ -292,6 +292,11 @@ class Bundle(Reductions):
             raise Undefined(self._provenance.reason)
         return self._provenance.n_params
 
+    @property
+    def n_params_as_drawn(self) -> int | None:
+        """`n_params`, even if the rows were weighted to a prevalence after the fit, or None."""
+        return (self._provenance.as_drawn or self._provenance).n_params
+
     @cached
     def null_params(self) -> int:
         """The null model's parameters: 0 if the model's columns do not span a constant."""

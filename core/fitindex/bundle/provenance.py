@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from fitindex.arrays import Rows
 from fitindex.bundle.fit import ModelDesign, RegressionFit
@@ -20,6 +21,16 @@ CUTOFF_IN_SAMPLE = Note(
     "To correct for that, use fi.validate().",
 )
 _SUBGROUP = Note("needs_fit", "The model was fitted on all the rows, not on this subgroup alone.")
+
+
+class AsDrawn(NamedTuple):
+    """What a `Provenance` says of a case-control sample before it is weighted to a prevalence."""
+
+    n_params: int | None
+    reason: str
+    model_design: ModelDesign | None
+    offset: float
+    """How much higher the model's log odds are for the sample than for the population."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,8 @@ class Provenance:
     """Whether the cutoff was chosen by a rule, on whichever rows."""
     cutoff_in_sample: bool = False
     """Whether the cutoff was chosen on these rows."""
+    as_drawn: AsDrawn | None = None
+    """Set if the rows are weighted to a prevalence, but the model learnt without the weights."""
 
     def chose_cutoff_on(self, group: Hashable) -> bool:
         """Whether the model's cutoff was chosen on the rows of this subgroup."""
@@ -83,6 +96,7 @@ class Provenance:
             in_sample=in_sample,
             cutoff_in_sample=self.chose_cutoff_on(group),
             n_params=None,
+            as_drawn=None,
             model_design=model_design,
             reason=_SUBGROUP if in_sample else self.reason,
         )

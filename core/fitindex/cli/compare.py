@@ -12,8 +12,8 @@ from fitindex.cli import options
 from fitindex.cli.help import HeadedCommand, Heading
 
 _IN_MEMORY_ONLY = (
-    "by", "cluster", "fold", "full", "id", "imputation", "model_column", "predictions", "strata",
-    "test", "time", "where",
+    "by", "cluster", "fold", "full", "id", "imputation", "model_column", "predictions",
+    "prevalence", "strata", "test", "time", "where",
 )  # fmt: skip
 """With any of these options, a large file is not moved to Dask unless --scheduler asks for it."""
 
@@ -23,6 +23,7 @@ _IN_MEMORY_ONLY = (
 @click.argument("models", nargs=-1, metavar="[NAME=]MODEL...")
 @options.outcome
 @options.design
+@options.prevalence
 @options.models
 @options.option(
     Heading.PREDICTIONS,

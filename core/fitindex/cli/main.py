@@ -78,6 +78,7 @@ def plugins() -> None:
 )
 @options.outcome
 @options.design
+@options.prevalence
 @options.models
 @options.by
 @options.indices

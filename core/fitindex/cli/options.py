@@ -141,6 +141,13 @@ design = _together(
         default="auto",
     ),
 )
+prevalence = option(
+    Heading.DESIGN,
+    "--prevalence",
+    "P",
+    "For a case-control sample: the event rate in its population, such as 0.05.",
+    type=float,
+)
 plugin_inputs = _together(
     option(
         Heading.MEASURES,

@@ -29,6 +29,22 @@ class SamplingUnits(NamedTuple):
     """How many units each observation stands for, or None if each is one, as a cluster is."""
 
 
+class CaseControl(NamedTuple):
+    """How a case-control sample was weighted to the prevalence in its population."""
+
+    prevalence: float
+    class_weights: Array
+    """The weight of a control, and that of a case."""
+    drawn: "SamplingDesign"
+    """The design without those weights, and without the outcome as strata."""
+
+    @property
+    def offset(self) -> float:
+        """How much higher the log odds of the event are in the sample than in the population."""
+        control_weight, case_weight = self.class_weights
+        return math.log(control_weight / case_weight)
+
+
 @dataclass(frozen=True, eq=False)
 class SamplingDesign:
     """The design of a sample, whose independent units are its clusters, or else its subjects.
@@ -52,6 +68,8 @@ class SamplingDesign:
     """Whether the caller asked for the uncorrected sandwich, even with clusters alone."""
     censored: bool = False
     """Whether some outcomes are cut short by follow-up, so that the others are weighted."""
+    case_control: CaseControl | None = None
+    """Set if the weights and strata come from a stated prevalence."""
 
     @classmethod
     def of(
@@ -186,8 +204,12 @@ class SamplingDesign:
             subjects = take(self.subjects, rows)
         if self.simple:
             return SamplingDesign(count, subjects)
+        case_control = self.case_control
+        if case_control is not None:
+            case_control = case_control._replace(drawn=case_control.drawn.take(rows, subjects))
         return replace(
             self,
+            case_control=case_control,
             n_observations=count,
             subjects=subjects,
             weights=take(self.weights, rows),

@@ -154,6 +154,27 @@ class Sample:
         """The positions of the observations of `uncensored` among this sample's."""
         return ALL if self.censoring is None else self.censoring.uncensored
 
+    @property
+    def prevalence(self) -> float | None:
+        """The prevalence that a case-control sample is weighted to. Any other sample has none."""
+        case_control = self.design.case_control
+        return None if case_control is None else case_control.prevalence
+
+    @property
+    def as_drawn(self) -> "Sample":
+        """The observations without the weights and strata that a stated prevalence gave them."""
+        return self if self.design.case_control is None else self._without_prevalence
+
+    @cached
+    def _without_prevalence(self) -> "Sample":
+        assert self.design.case_control is not None and self.sampling is not None
+        _, class_weights, design = self.design.case_control
+        # A resample may have multiplied the weights by factors, and those remain.
+        factors = self.sampling / class_weights[self.y]
+        if (factors != 1).any():
+            design = replace(design, weights=factors)
+        return replace(self, design=design)
+
     @cached
     def class_subjects(self) -> Array:
         """The subjects in each class, whatever their sampling weights."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitindex.bundle.bundle import Settings
 from fitindex.bundle.follow_up import NOT_FOLLOWED
+from fitindex.data.case_control import at_prevalence
 from fitindex.data.identifiers import check_ids
 from fitindex.data.imputations import find_stack, stack_refusal
 from fitindex.data.outcome import Outcome, grouped_outcome, resolve
@@ -17,6 +18,7 @@ from fitindex.errors import InputError, about_model, in_quotes
 from fitindex.models.adapted import Adapted
 from fitindex.models.baseline import nulls_differ
 from fitindex.models.calibrated import Calibrated
+from fitindex.models.case_control import CaseControlModel
 from fitindex.models.censoring_choice import CensoredTable, censored_table, choose_censoring_models
 from fitindex.models.chosen_cutoff import Cutoff
 from fitindex.models.cutoffs import Cutoffs, resolve_cutoffs, rules_of
@@ -68,7 +70,7 @@ def build_studies(
 def _check_labels_agree(drafts: Sequence[_Draft]) -> None:
     """Refuse predictions that would be class labels in only some of the imputations."""
     for candidates in zip(*(draft.candidates for draft in drafts), strict=True):
-        if len({isinstance(candidate, GivenLabels) for candidate in candidates}) > 1:
+        if len({isinstance(candidate.unwrapped, GivenLabels) for candidate in candidates}) > 1:
             raise InputError(
                 f"The predictions of model {in_quotes(candidates[0].name)} look like class labels "
                 "in only some imputations. Say what they are, as in "
@@ -139,7 +141,8 @@ def _study(draft: _Draft, by: Subgroups | None, agreed: _Samples, adapters: Adap
     # or if they stand beside a recalibration of fixed predictions.
     if request.fold is not None or any(candidate.fixed for candidate in candidates):
         for candidate in candidates:
-            if isinstance(candidate, GivenPredictions) and candidate.model.n_params is None:
+            given = candidate.unwrapped
+            if isinstance(given, GivenPredictions) and given.model.n_params is None:
                 candidate.can_refit = True
                 candidate.fixed = True
     settings = Settings(level=request.level, plain_baseline=nulls_differ(models.values()))
@@ -176,7 +179,16 @@ def _agreed_samples(draft: _Draft, by: Subgroups | None) -> _Samples:
         check_ids(sample)
         if sample.design.censored and not sample.is_followed.any():
             raise InputError(NOT_FOLLOWED)
+    if request.prevalence is not None:
+        training_samples = _at_prevalence(training_samples, request.prevalence)
+        samples = _at_prevalence(samples, request.prevalence)
     return _Samples(training_samples, samples)
+
+
+def _at_prevalence(samples: Mapping[str, Sample], prevalence: float) -> dict[str, Sample]:
+    """Weight each distinct sample once, so that models which shared a sample still do."""
+    weighted = {sample: at_prevalence(sample, prevalence) for sample in set(samples.values())}
+    return {name: weighted[sample] for name, sample in samples.items()}
 
 
 def _settle_censoring(
@@ -234,7 +246,7 @@ def _candidate(
         # Out-of-fold predictions come from a different fit in each fold.
         candidate.scores_ignore_training = request.fold is None
     if not steps:
-        return candidate
+        return _for_design(candidate, request)
     on_training = candidate
     if has_test_set and candidate.training_missing is None:
         # fitindex does not fit this model, so a second candidate must predict the training rows.
@@ -246,11 +258,18 @@ def _candidate(
             "fi.Calibrated and fi.Cutoff do not apply. Use those for the other models by name, or "
             'declare the scale: fi.Predictions(values, scale="probability") or scale="score".'
         )
-    wrapped = WrappedModel(candidate, on_training, steps, refitting=request.refitting)
+    compared = _for_design(candidate, request)
+    trained = compared if on_training is candidate else _for_design(on_training, request)
+    wrapped = WrappedModel(compared, trained, steps, refitting=request.refitting)
     wrapped.scores_ignore_training = candidate.scores_ignore_training and all(
         isinstance(step, Cutoff) for step in steps
     )
     return wrapped
+
+
+def _for_design(candidate: Candidate, request: Request) -> Candidate:
+    """Keep a prevalence's weights from a model. Its recalibration and cutoff do see them."""
+    return candidate if request.prevalence is None else CaseControlModel(candidate)
 
 
 def _require_column(name: str, model: Predictions, training: Source) -> None:

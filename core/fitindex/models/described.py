@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from fitindex.bundle.fit import RegressionFit
+from fitindex.bundle.provenance import Provenance
 from fitindex.data.outcome import Outcome
 from fitindex.data.sample import Sample, missing_column, only_missing_column
 from fitindex.errors import counted
@@ -16,6 +17,11 @@ from fitindex.models.wrapped import WrappedFit
 from fitindex.notes import Note
 from fitindex.phrases import labelled, models_named, phrase, sentence_case, spelt_out
 
+_PRIOR_CORRECTION = Method(
+    "Logistic regressions were fitted and tested without those weights, and the intercept was "
+    "adjusted by prior correction",
+    "King and Zeng (2001)",
+)
 _KNOWN_WEIGHTS = "Tests of coefficients treated the censoring weights as known sampling weights"
 
 
@@ -98,7 +104,9 @@ def describe_sampling(sample: Sample) -> str:
 def _describe_design(study: Study) -> list[str]:
     """Describe the sampling design, any censoring, and any subgroups."""
     sample = study.samples[0]
-    sentences = [describe_sampling(sample)] if sample.design.complex else []
+    sentences = [describe_sampling(sample.as_drawn)] if sample.as_drawn.design.complex else []
+    if sample.prevalence is not None:
+        sentences += _describe_case_control(study, sample.prevalence)
     censoring = describe_censoring(study)
     has_weighted_fit = any(
         _base_fit(scored) and study.training.get(name, scored.sample).design.censored
@@ -110,6 +118,31 @@ def _describe_design(study: Study) -> list[str]:
     if study.by is not None:
         sentences.append(phrase("Results are reported by {}", labelled(study.by.name)))
     return sentences
+
+
+def percent(proportion: float) -> str:
+    """Write a proportion that the caller gave as a percentage, with all its digits."""
+    return f"{100 * proportion:.10g}%"
+
+
+def _describe_case_control(study: Study, prevalence: float) -> list[str]:
+    sentences: list[str] = [
+        f"Cases and controls were weighted to a prevalence of {percent(prevalence)} for measures "
+        "that depend on it, with the outcome as strata"
+    ]
+    if any(provenance.as_drawn and provenance.as_drawn.offset for provenance in _bases(study)):
+        sentences.append(_PRIOR_CORRECTION)
+    return sentences
+
+
+def _bases(study: Study) -> list[Provenance]:
+    """The provenance of each model, before any recalibration."""
+    return [
+        scored.fitted.base_provenance
+        if isinstance(scored.fitted, WrappedFit)
+        else scored.provenance
+        for scored in study.scored.values()
+    ]
 
 
 def _describe_models(study: Study, request: Request) -> list[str]:
@@ -149,7 +182,7 @@ def _estimation(fit: RegressionFit, scored: Scored, training: Sample) -> str:
     """Name the way in which a regression was fitted, to follow "by"."""
     if fit.penalty:
         return Method("Firth's penalised likelihood", "Firth (1993)")
-    is_weighted = training.uncensored.sampling is not None
+    is_weighted = training.as_drawn.uncensored.sampling is not None
     estimation = "weighted maximum likelihood" if is_weighted else "maximum likelihood"
     if scored.fitted.candidates:
         estimation += ", after stepwise selection by likelihood-ratio tests"
@@ -166,7 +199,7 @@ def describe_learnt(study: Study, relearnt_in: str) -> list[str]:
     for name, scored in study.scored.items():
         fit = _base_fit(scored)
         if fit is not None and fit.shrinkage is not None:
-            design = study.training.get(name, scored.sample).uncensored.design
+            design = study.training.get(name, scored.sample).as_drawn.uncensored.design
             design_based = fit.design_based and not design.why_no_inference
             sentences.append(_describe_shrinkage(name, fit, relearnt_in, design_based))
         if filling := scored.fitted.imputed(scored.sample):

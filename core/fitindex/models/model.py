@@ -113,6 +113,19 @@ class Candidate:
     keeps_no_rows = False
     """Set if the model was trained on rows that it keeps no copy of."""
 
+    @property
+    def unwrapped(self) -> "Candidate":
+        """The candidate without any wrapper for a case-control sample."""
+        return self
+
+    def adopt_prevalence(self, training: Sample) -> float:
+        """Learn that the training sample is case-control, before being fitted to it as drawn.
+
+        Returns how much higher the model's log odds will be than the population's. It is 0 for a
+        model that is taken as it is.
+        """
+        return 0.0
+
     def claim(self) -> Claim:
         """Say what the model expects of the outcome, such as its classes."""
         raise NotImplementedError

@@ -16,7 +16,7 @@ from fitindex.links import Link
 from fitindex.models.baseline import PLAIN_BASELINE
 from fitindex.models.censoring_text import describe_follow_up
 from fitindex.models.cutoffs import describe_cutoffs, rules_of
-from fitindex.models.described import describe_learnt, describe_methods, models_by_sample
+from fitindex.models.described import describe_learnt, describe_methods, models_by_sample, percent
 from fitindex.models.request import Request
 from fitindex.models.study import Study
 from fitindex.notes import Note
@@ -42,7 +42,7 @@ _SETTINGS_ALWAYS_RECORDED = (
     "strata",
     "imputation",
 )
-_SETTINGS_RECORDED_IF_GIVEN = ("fold", "where", "time", "horizon", "censored")
+_SETTINGS_RECORDED_IF_GIVEN = ("fold", "where", "time", "horizon", "censored", "prevalence")
 _OWN_ROWS = Note(
     "own_rows",
     "The model was assessed on its training data, so its performance is optimistic compared with "
@@ -286,9 +286,17 @@ def _labels(table: DataTable) -> dict[str, str]:
 
 def describe_design(study: Study) -> str:
     """Write a line on clusters, strata and sampling weights, or nothing if there are none."""
-    design = study.samples[0].design
+    sample = study.samples[0]
+    design = sample.design
     if not design.complex:
         return ""
+    if sample.prevalence is not None:
+        drawn = sample.as_drawn.design
+        size = f" ({drawn.describe()})" if drawn.complex else ""
+        text = (
+            f"Case-control sample{size}, weighted to a prevalence of {percent(sample.prevalence)}."
+        )
+        return Note("design", text)
     weights = "" if design.weights is None else ", with sampling weights scaled to a mean of 1"
     return Note("design", f"Sampling design: {design.describe()}{weights}.")
 

@@ -139,9 +139,12 @@ def _describe_predictors(
     if len(added) > _MOST_TERMS:
         phrases.append(counted(len(added) - _MOST_TERMS, "other term"))
     has_intercept = fit.predictor.intercept is not None or fit.family == "ordinal"
+    offset = fit.predictor.offset
+    # A constant offset, as of case-control sampling, only moves the intercept.
+    has_offset = offset is not None and (offset.min() < offset.max() or not has_intercept)
     if not terms:
-        phrases.append("an intercept" if fit.predictor.offset is not None else "only an intercept")
-    if fit.predictor.offset is not None:
+        phrases.append("an intercept" if has_offset else "only an intercept")
+    if has_offset:
         phrases.append("an offset")
     if fit.predictor.factors and not has_intercept:
         phrases.append("no intercept")

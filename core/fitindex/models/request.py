@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from fitindex.bundle.checks import check_level
 from fitindex.caching import cached
+from fitindex.data.case_control import check_prevalence
+from fitindex.data.stacked import holds_tables
 from fitindex.engine.info import AdapterInfo
 from fitindex.engine.plugin import Plugin
 from fitindex.engine.registry import Registry
@@ -30,6 +32,7 @@ class Request:
     trials: object = None
     weights: object = None
     sampling_weights: object = None
+    prevalence: float | None = None
     test: Any = None
     rows: RowsKept = "common"
     time: object = None
@@ -58,6 +61,8 @@ class Request:
         check_level(self.level)
         if self.weights is not None and self.sampling_weights is not None:
             raise InputError("Give weights= or sampling_weights=, not both.")
+        if self.prevalence is not None:
+            self._check_case_control()
         if (self.time is None) != (self.horizon is None):
             raise InputError(
                 "Give time= and horizon= together: the outcome is the event within the horizon."
@@ -89,6 +94,24 @@ class Request:
                 raise InputError('fold= cannot be combined with rows="each".')
         if not isinstance(self.columns, Mapping | None):
             raise InputError('columns must look like {"exposure": "ead"}.')
+
+    def _check_case_control(self) -> None:
+        check_prevalence(self.prevalence)
+        if self.sampling_weights is not None:
+            raise InputError(
+                "Give prevalence= or sampling_weights=, not both, as each says how the rows were "
+                "sampled."
+            )
+        if self.time is not None:
+            raise InputError(
+                "prevalence= cannot be combined with time=. For a sample from a cohort with "
+                "follow-up, give sampling_weights=."
+            )
+        if self.test is not None and holds_tables(self.test):
+            raise InputError(
+                "prevalence= cannot be combined with several samples in test=. Assess each sample "
+                "in its own call."
+            )
 
     @property
     def censoring_columns(self) -> list[str] | None:

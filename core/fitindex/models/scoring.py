@@ -14,10 +14,17 @@ from fitindex.bundle.observations import Observations
 from fitindex.bundle.provenance import Provenance
 from fitindex.data.sample import scaled_to, unlabelled, usable
 from fitindex.data.source import Missing, Source
-from fitindex.errors import InputError
+from fitindex.errors import InputError, Undefined
 from fitindex.links import Link
 from fitindex.models.scored import Scored
 from fitindex.models.subgroups import Subgroups
+from fitindex.notes import Note
+
+_NEEDS_OUTCOMES = Note(
+    "needs_cohort",
+    "The distribution of scores ignores the outcome, so it cannot be weighted to a prevalence.",
+    "Leave out prevalence= to see it in the sample as drawn.",
+)
 
 
 class Scoring(NamedTuple):
@@ -53,6 +60,8 @@ def scorings(
     With `predict_again`, the model also scores the rows that the comparison dropped.
     `excluded_rows` is a mask of rows to leave out in any case.
     """
+    if scored.sample.prevalence is not None:
+        raise Undefined(_NEEDS_OUTCOMES)
     source = scored.sample.source
     countable = _countable(source)
     if excluded_rows is not None:

@@ -14,6 +14,7 @@ from fitindex.bundle.bundle import Bundle, Settings
 from fitindex.bundle.pair import Pair, PairedObservations
 from fitindex.bundle.provenance import Provenance
 from fitindex.caching import cached
+from fitindex.data.case_control import at_prevalence, clustered
 from fitindex.data.outcome import Outcome
 from fitindex.data.sample import Sample, build_sample
 from fitindex.data.stacked import Stacked
@@ -144,6 +145,11 @@ class Study:
     def samples(self) -> list[Sample]:
         """The distinct samples, in the order of the models."""
         return list(dict.fromkeys(scored.sample for scored in self.scored.values()))
+
+    @property
+    def is_case_control(self) -> bool:
+        """Whether the rows are weighted to a stated prevalence."""
+        return self.samples[0].prevalence is not None
 
     def parts(self, sample: Sample) -> dict[Hashable, Array | None]:
         """Return the positions of each subgroup's observations, or {None: None} if ungrouped."""
@@ -316,9 +322,13 @@ class Study:
         if self.excluded_rows is not None:
             missing["outside"] = self.excluded_rows
         sample = build_sample(scored.sample.source, self.outcome, missing)
+        if (prevalence := scored.sample.prevalence) is not None:
+            sample = at_prevalence(sample, prevalence)
         scores = scored.fitted.predict(sample)
         # These are no longer exactly the training rows, so the likelihood indices do not apply.
-        provenance = replace(scored.provenance, n_params=None, model_design=scores.model_design)
+        provenance = replace(
+            scored.provenance, n_params=None, model_design=scores.model_design, as_drawn=None
+        )
         rescored = replace(scored, sample=sample, scores=scores, provenance=provenance)
         return replace(self, scored={model: rescored}, digests=None)
 
@@ -364,7 +374,7 @@ class Study:
 
     def clustered(self, cluster: object) -> "Study":
         """Return the same study, with its rows clustered by the column `cluster`."""
-        clustered_samples = {sample: sample.clustered(cluster) for sample in self.samples}
+        clustered_samples = {sample: clustered(sample, cluster) for sample in self.samples}
         models = {}
         for name, scored in self.scored.items():
             sample = clustered_samples[scored.sample]

@@ -147,7 +147,7 @@ def _links(reader: PartitionReader) -> dict[str, Link]:
 def _refuse_unavailable_options(request: Request) -> None:
     if request.test is not None or request.by is not None or request.rows != "common":
         raise InputError(f'test=, by= and rows="each" are not available on Dask. {_IN_MEMORY}')
-    for name in ("cluster", "strata", "imputation", "fold", "where", "id", "time"):
+    for name in ("cluster", "strata", "imputation", "fold", "where", "id", "time", "prevalence"):
         if getattr(request, name) is not None:
             raise InputError(f"{name}= is not available on Dask. {_IN_MEMORY}")
     if request.variance != "auto":

@@ -152,7 +152,7 @@ class Coefficients:
             self.classes,
             self._others,
             self._no_tests_apart_from_design,
-            sample.uncensored.design,
+            sample.as_drawn.uncensored.design,
             population,
             self._caveat_apart_from_design,
         )

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Protocol
 
+import numpy as np
+
 from fitindex.arrays import Array, take
 from fitindex.bundle.provenance import Provenance
 from fitindex.caching import cached
@@ -70,6 +72,7 @@ class _PreparedFormula(Protocol):
     source: Source
     training_offset: Array | None
     offset: Array | None
+    population: Sample | None
 
     @property
     def model(self) -> _FitSettings: ...
@@ -88,7 +91,7 @@ class FittedFormula(Fitted):
         self._model = model
         self._settings = model.model
         self._training = training
-        offset = take(model.training_offset, training.rows)
+        offset = self._offset_for(model.training_offset, training)
         self._full_encoder = Encoder(
             model.parsed,
             training.table,
@@ -116,6 +119,23 @@ class FittedFormula(Fitted):
             notes.append(_DIVERGED)
         self.notes = notes
 
+    @property
+    def _sampling_offset(self) -> float:
+        """The log odds that case-control sampling adds.
+
+        With them as an offset, the coefficients are the population's (King and Zeng 2001).
+        """
+        population = self._model.population
+        case_control = None if population is None else population.design.case_control
+        return 0.0 if case_control is None else case_control.offset
+
+    def _offset_for(self, by_row: Array | None, sample: Sample) -> Array | None:
+        """Each observation's offset: the formula's own, plus that of case-control sampling."""
+        offset = take(by_row, sample.rows)
+        if not self._sampling_offset:
+            return offset
+        return (np.zeros(len(sample.y)) if offset is None else offset) + self._sampling_offset
+
     def _select_terms(self, plan: BlockPlan, offset: Array | None) -> None:
         """Run the search, and narrow the encoder and predictor to the intercept and its choice."""
         full = self._full_encoder
@@ -136,7 +156,9 @@ class FittedFormula(Fitted):
         offset = model.offset
         if sample.source is not model.source:
             _, offset = self._read(sample.source)
-        predictor = self._encoder.predictor(model.family, take(offset, sample.rows), sample.table)
+        predictor = self._encoder.predictor(
+            model.family, self._offset_for(offset, sample), sample.table
+        )
         return scores_of(predictor, predict(self._fit, predictor))
 
     def provenance(self, sample: Sample, scores: Scores) -> Provenance:
@@ -146,7 +168,8 @@ class FittedFormula(Fitted):
         elif self._encoder.imputes:
             caveat = IMPUTED_ONCE
         offset = take(self._model.training_offset, self._training.rows)
-        population = Population(self._encoder, self._training, offset, self._details.offset)
+        weighted = self._model.population or self._training
+        population = Population(self._encoder, weighted, offset, self._details.offset)
         coefficients = Coefficients.of(
             self._fit, self._training, population=population, caveat=caveat
         )
@@ -172,7 +195,12 @@ class FittedFormula(Fitted):
         offset = self._settings.offset
         factor = offset_factor(offset, table) if isinstance(offset, str) else None
         return FormulaDetails(
-            self._encoder, factor, training.outcome, training.uncensored_observations
+            self._encoder,
+            factor,
+            training.outcome,
+            training.uncensored_observations,
+            offset is not None and factor is None,
+            self._sampling_offset,
         )
 
     def missing_in(self, source: Source) -> Missing:

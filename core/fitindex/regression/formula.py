@@ -214,6 +214,8 @@ class FormulaModel(Candidate):
     """
 
     training_missing: Missing
+    population: Sample | None = None
+    """If the training sample is case-control: that sample, weighted to the prevalence."""
 
     def __init__(self, name: str, model: Formula, training: Source, source: Source) -> None:
         self.name = name
@@ -282,6 +284,17 @@ class FormulaModel(Candidate):
         categorical.update(*(expression.categorical_columns for expression in expressions))
         names = [name for expression in expressions for name in expression.columns]
         return {name: name in categorical for name in names}
+
+    def adopt_prevalence(self, training: Sample) -> float:
+        """Fit with the offset of the sampling, which shifts only the intercept."""
+        assert training.design.case_control is not None
+        if self.family.link.name != "logit":
+            raise InputError(
+                f"prevalence= needs the logit link, not {self.family.link.name}. With another "
+                "link, case-control sampling changes the slopes, so give sampling_weights=."
+            )
+        self.population = training
+        return training.design.case_control.offset
 
     def claim(self) -> Claim:
         model = self.model

@@ -41,6 +41,9 @@ class FormulaDetails:
     outcome: Outcome
     rows: Rows
     """The rows of the encoder's table that are in the fit."""
+    has_array_offset: bool = False
+    sampling_offset: float = 0.0
+    """The log odds that case-control sampling adds to the fit's predictions."""
 
 
 def write_equation(fits: Sequence[tuple[Fit, FormulaDetails | None]], tolerance: float) -> Written:
@@ -107,7 +110,7 @@ def _exact_addends(fitted: Fit, details: FormulaDetails, tolerance: float) -> li
         )
     if not fitted.converged:
         refuse_equation("The model has no equation, as the fit did not converge.")
-    if predictor.offset is not None and details.offset is None:
+    if details.has_array_offset:
         refuse_equation(
             "The model has no equation, as its offset is an array.", "Give the offset as a column."
         )
@@ -130,7 +133,8 @@ def _exact_addends(fitted: Fit, details: FormulaDetails, tolerance: float) -> li
     if details.offset is not None:
         addends.append(Addend("Offset", 1.0, write_expression(details.offset, encoder.table)))
     fitted_on = encoder.table.take(details.rows)
-    if not _reproduces(addends, _EXACT_DIGITS, fitted_on, fitted.prediction, min(tolerance, 1e-6)):
+    prediction = fitted.prediction - details.sampling_offset
+    if not _reproduces(addends, _EXACT_DIGITS, fitted_on, prediction, min(tolerance, 1e-6)):
         refuse_equation(
             "The model has no equation, as plain arithmetic does not reproduce its predictions.",
             "Compute the formula's expressions as columns, or allow a larger tolerance.",

@@ -9,6 +9,7 @@ from fitindex_plugins.shared.confusion import share_correct
 
 @fi.fit_index(
     label="Balanced accuracy",
+    given_outcome=True,
     in_text="balanced accuracy",
     group="classification",
     order=1.5,

@@ -6,6 +6,7 @@ from fitindex_plugins.shared.concordance import auc_estimate, concordance
 
 @fi.fit_index(
     label="Gamma (ignores ties)",
+    given_outcome=True,
     in_text="Goodman-Kruskal gamma",
     subsample=True,
     group="ranking",

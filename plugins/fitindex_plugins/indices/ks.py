@@ -4,6 +4,7 @@ from fitindex.numerics import Array
 
 @fi.fit_index(
     label="Kolmogorov-Smirnov statistic",
+    given_outcome=True,
     group="ranking",
     order=9,
     better="higher",

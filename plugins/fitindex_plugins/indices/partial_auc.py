@@ -29,6 +29,7 @@ _Influence = Callable[[Array | int, Array, Array], Array]
 
 @fi.fit_index(
     label="Partial AUC",
+    given_outcome=True,
     in_text="partial AUC",
     aliases=["pauc"],
     group="ranking",

@@ -5,6 +5,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 @fi.fit_index(
     label="Sensitivity (recall)",
+    given_outcome=True,
     sets=["ml"],
     in_text="sensitivity",
     aliases=["recall", "tpr"],

@@ -7,6 +7,7 @@ from fitindex_plugins.shared.concordance import auc_estimate, concordance
 
 @fi.fit_index(
     label="Somers' D (Gini)",
+    given_outcome=True,
     in_text="Somers' D",
     label_with_time="Time-dependent Somers' D",
     subsample=True,

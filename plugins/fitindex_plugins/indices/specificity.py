@@ -5,6 +5,7 @@ from fitindex_plugins.shared.confusion import confusion, with_wilson
 
 @fi.fit_index(
     label="Specificity",
+    given_outcome=True,
     in_text="specificity",
     aliases=["tnr"],
     group="classification",

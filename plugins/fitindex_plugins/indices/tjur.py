@@ -4,6 +4,7 @@ from fitindex_plugins.shared.scores import event_rate
 
 @fi.fit_index(
     label="Tjur R2",
+    given_outcome=True,
     subsample=True,
     aliases=["discrimination_slope"],
     group="pseudo_r2",

@@ -41,7 +41,8 @@ def reversed_ranking(view: fi.View) -> Outcomes:
 
 def _advice(bundle: fi.Bundle) -> str:
     """What to check first, which depends on the kind of model."""
-    if bundle.is_fit:  # It was fitted to this event, so the event cannot be the fault.
+    # A fit follows the coding of the event, so the event cannot be the fault.
+    if bundle.n_params_as_drawn is not None:
         return "Look for an extreme value or a nonlinear effect."
     if bundle.link.points:
         return 'If more points are safer, say so with higher="safer".'

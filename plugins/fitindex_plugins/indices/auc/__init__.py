@@ -17,6 +17,7 @@ _OF_LABELS = fi.Note(
 
 @fi.fit_index(
     label="AUC",
+    given_outcome=True,
     sets=["ml"],
     shown="interval",
     label_with_time="Time-dependent AUC",

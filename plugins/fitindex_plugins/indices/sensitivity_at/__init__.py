@@ -35,6 +35,7 @@ _TIE_AT_TARGET = fi.Note(
 
 @fi.fit_index(
     label="Sensitivity at a target",
+    given_outcome=True,
     in_text="sensitivity at a target",
     aliases=["recall_at"],
     group="ranking",

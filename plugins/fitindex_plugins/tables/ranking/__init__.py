@@ -155,7 +155,9 @@ def _in_sample_results(view: fi.View, key: str) -> dict[str, fi.Result]:
     They are comparable if every model is a fit to these rows that allows tests, and whose terms
     were not selected on them.
     """
-    is_testable_fit = view.each(lambda bundle: bundle.is_fit and bundle.tested)
+    is_testable_fit = view.each(
+        lambda bundle: bundle.n_params_as_drawn is not None and bundle.tested
+    )
     results = view.results(key, uncertainty=False)
     unrankable = [
         model for model in view.seen if not is_testable_fit.get(model) or model not in results

@@ -93,7 +93,7 @@ def on_training_rows(view: fi.View, key: str, values: dict[str, float]) -> list[
 
     Nested models get the likelihood-ratio test, and others get Vuong's test.
     """
-    n_params = view.each(lambda bundle: bundle.n_params)
+    n_params = view.each(lambda bundle: bundle.n_params_as_drawn or 0)
     order = sorted(values, key=lambda model: values[model])
     leader = _pooled_leader(view, values, n_params) if view.pooled else order[0]
     rivals = [model for model in order if model != leader]

@@ -109,7 +109,8 @@ def _wrong_form_note(bundle: fi.Bundle, failed_test: _FailedTest | None) -> str:
 
 def _shows_wrong_form(bundle: fi.Bundle, failed_test: fi.Result) -> bool:
     """Whether a failed goodness-of-fit test points to misfit of form that is worth a warning."""
-    if not bundle.is_fit or bundle.fit.family == "ordinal":  # There unequal slopes also fail it.
+    # In an ordinal model, unequal slopes also fail the test.
+    if bundle.n_params_as_drawn is None or bundle.fit.family == "ordinal":
         return False
     return misfit_matters(failed_test.value, failed_test.df, bundle.fit)
 
