@@ -6,10 +6,13 @@ import pandas as pd
 
 from fitindex.analysis.bootstrap import bootstrapped
 from fitindex.analysis.live import LiveResults
+from fitindex.analysis.values import map_bundles
 from fitindex.api.result import Report
+from fitindex.bundle.bundle import Bundle
 from fitindex.bundle.checks import check_whole
 from fitindex.errors import PluginError, Undefined, UnknownKeyError, listing, unknown
 from fitindex.models.predict import predict_table
+from fitindex.models.study import one_call
 from fitindex.notes import Note
 from fitindex.resampling.bootstrap import Bootstrap
 from fitindex.resampling.scheme import check_count, choose_seed
@@ -38,13 +41,7 @@ class _OfModels(Report):
         """
         from fitindex.regression.equation import sum_of  # Plain predictions need no fitter.
 
-        models = self._results.overview.models
-        if model is None and (len(models) == 1 or isinstance(self, Stepwise)):
-            model = models[-1]
-        if model not in models:
-            if model is None:
-                raise UnknownKeyError(f"Say which model: {listing(models)}.")
-            raise UnknownKeyError(unknown("model", model, models))
+        model = self._model_named(model)
         options = {} if tolerance is None else {"tolerance": tolerance}
         table = self._results.table("equation", options)
         rows = [row for row in table.frame.to_dict("records") if row["model"] == model]
@@ -55,6 +52,55 @@ class _OfModels(Report):
                     raise error_type(Note.of(f"Model {model!r}:", *reasons))
         addends = [(row["coefficient"], row["expression"]) for row in rows]
         return f"{rows[0]['link']}(p) = {sum_of(addends)}"
+
+    @one_call()
+    def covariance(self, model: str | None = None) -> pd.DataFrame:
+        """Return the covariance matrix of a model's coefficients, labelled as in their table.
+
+        It follows the sampling design, and over imputations it is Rubin's total covariance. A
+        coefficient without a standard error has NaN. Its `attrs["notes"]` holds any caveat.
+
+        Args:
+            model: The model's name. It may be left out if there is only one, and for the last step
+                of a search.
+        """
+        model = self._model_named(model)
+        backend = self._live("The covariance matrix").analysis.ungrouped.backend
+        try:
+            (matrix,) = map_bundles(backend, _covariance_of, [(None, model)]).values()
+        except Undefined as reason:
+            raise Undefined(Note.of(f"Model {model!r}:", reason.note)) from None
+        return matrix
+
+    def _model_named(self, model: str | None) -> str:
+        """Return the model that was asked for, or else the only one, or a search's last."""
+        models = self._results.overview.models
+        if model is None:
+            if len(models) > 1 and not isinstance(self, Stepwise):
+                raise UnknownKeyError(f"Say which model: {listing(models)}.")
+            return models[-1]
+        if model not in models:
+            raise UnknownKeyError(unknown("model", model, models))
+        return model
+
+    def _live(self, purpose: str) -> LiveResults:
+        """Return the results with their rows, or refuse `purpose` if they were loaded."""
+        if not isinstance(self._results, LiveResults):
+            needs_rows(purpose)
+        return self._results
+
+
+def _covariance_of(bundle: Bundle) -> pd.DataFrame:
+    fit = bundle.fit
+    if fit.no_tests:
+        raise Undefined(fit.no_tests)
+    matrix = pd.DataFrame(fit.covariance, fit.names, fit.names, copy=True)
+    if fit.family == "ordinal":  # The thresholds go together, after the slopes.
+        is_intercept = [term == fit.predictor.intercept for term in fit.predictor.terms]
+        order = fit.by_parameter(is_intercept, True).argsort(kind="stable")
+        matrix = matrix.iloc[order, order]
+    matrix.attrs["notes"] = [fit.caveat] if fit.caveat else []
+    return matrix
 
 
 class Comparison(_OfModels):
@@ -115,12 +161,6 @@ class Comparison(_OfModels):
         scheme = Bootstrap(replicates, choose_seed(seed), workers, progress)
         analysis = self._live("The bootstrap").analysis
         return Comparison(LiveResults(bootstrapped(analysis, scheme, cluster, full=full)))
-
-    def _live(self, purpose: str) -> LiveResults:
-        """Return the results with their rows, or refuse `purpose` if they were loaded."""
-        if not isinstance(self._results, LiveResults):
-            needs_rows(purpose)
-        return self._results
 
 
 class Validation(_OfModels):

@@ -302,8 +302,24 @@ class Regression(Protocol):
         With `means` it is the risk of one row, which has the other columns at their means.
         """
 
-    def mean_slope(self, name: Hashable) -> Mean:
-        """The mean derivative of the predicted risk in `name`, a column of numbers."""
+    def mean_slope(self, name: Hashable, at: Mapping[Any, Hashable] | None = None) -> Mean:
+        """The mean derivative of the risk in the number `name`, with `at` as in `mean_risk`."""
+
+    def modifiers(self, name: Hashable) -> list[Hashable]:
+        """The other columns that share a term, or the offset, with the column `name`."""
+
+    def contrast(
+        self,
+        name: Hashable,
+        value: Hashable,
+        reference: Hashable,
+        at: Mapping[Any, Hashable] | None = None,
+    ) -> Mean:
+        """The linear predictor with the column `name` at `value`, less that at `reference`.
+
+        `at` must give a value to each of the column's `modifiers`. In place of the classes, the
+        result has one element or, if multinomial, one for each class against the first.
+        """
 
     def delta_method(self, value: Array, gradient: Array) -> tuple[Array, Array, Array]:
         """The estimates, covariance and df of a `value` and `gradient` laid out as in a `Mean`.

@@ -374,8 +374,23 @@ class Coefficients:
     def mean_risk(self, at: Mapping[Any, Any] | None = None, *, means: bool = False) -> Mean:
         return self._mean(self._mean_risks.risk(at or {}, means=means))
 
-    def mean_slope(self, name: Hashable) -> Mean:
-        return self._mean(self._mean_risks.slope(name))
+    def mean_slope(self, name: Hashable, at: Mapping[Any, Any] | None = None) -> Mean:
+        return self._mean(self._mean_risks.slope(name, at or {}))
+
+    def modifiers(self, name: Hashable) -> list[Hashable]:
+        return self._mean_risks.population.modifiers(name)
+
+    def contrast(
+        self,
+        name: Hashable,
+        value: Hashable,
+        reference: Hashable,
+        at: Mapping[Any, Any] | None = None,
+    ) -> Mean:
+        difference = self._mean_risks.population.difference(name, value, reference, at or {})
+        change, gradient = self._mean_risks.contrast(difference)
+        # A contrast is no mean over the rows, so their sampling adds nothing to its variance.
+        return Mean(change[None], (gradient @ self._to_reported)[None])
 
     def _mean(self, means: ClassMeans) -> Mean:
         """Give a mean its axis of imputations, and its gradient in the reported parameters."""

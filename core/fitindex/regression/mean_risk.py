@@ -1,5 +1,7 @@
 """Each class's mean risk on changed rows, or its mean slope, with gradients for the delta method.
 
+A contrast of the linear predictor is here too, as it is estimable under the same conditions.
+
 An "equation" is one linear predictor. A multinomial model has one for each class but the first, and
 the other families have one in all.
 """
@@ -62,36 +64,56 @@ class MeanRisks:
 
     @cached
     def _observed(self) -> "_PredictedRows":
-        """The rows as they were observed, which is where every slope is taken."""
+        """The rows as they were observed, which is where most slopes are taken."""
         return _PredictedRows(self._fitted, self.population.observed, self.population.shares)
 
     def risk(self, settings: Mapping[Hashable, object], *, means: bool) -> ClassMeans:
         """The mean risk with some columns set to one value, or the risk at the others' `means`."""
-        fitted = self._fitted
-        population = self.population
-        rows = population.at_means(settings) if means else population.with_values(settings)
-        _check_aliasing(fitted, rows, 1e-7)
-        if fitted.separated:
-            # The rest of the fit gives the risk of a row that no undetermined direction moves.
-            # And a row that they move just as they did in the fit keeps its limit.
-            movement = self._movement(rows)
-            movement_in_fit = 0 if means else self._movement(population.observed)
-            if (np.minimum(abs(movement), abs(movement - movement_in_fit)) > 1e-6).any():
-                raise Undefined(_SEPARATED)
         if not means:
-            return _PredictedRows(fitted, rows, population.shares).mean()
+            return self._with_values(settings).mean()
+        population = self.population
+        row = population.at_means(settings)
+        self._check_estimable(row)
         # This is the risk of one subject with stated values, so no row has an influence on it.
-        of_one_subject = _PredictedRows(fitted, rows, np.ones(1)).mean()
+        of_one_subject = _PredictedRows(self._fitted, row, np.ones(1)).mean()
         no_influence = np.zeros((len(of_one_subject.value), len(population.shares)))
         return of_one_subject._replace(influence=no_influence)
 
-    def slope(self, name: Hashable) -> ClassMeans:
+    def slope(self, name: Hashable, settings: Mapping[Hashable, object]) -> ClassMeans:
         """The mean derivative of the risk in a numeric column: its average marginal effect."""
-        change, step = self.population.central_difference(name)
+        change, step = self.population.central_difference(name, settings)
         _check_aliasing(self._fitted, change, 1e-12)
         if self._fitted.separated and (abs(self._movement(change)) > 1e-11).any():
             raise Undefined(_SEPARATED)
-        return self._observed.mean(change, step)
+        rows = self._with_values(settings) if settings else self._observed
+        return rows.mean(change, step)
+
+    def contrast(self, difference: EncodedRows) -> tuple[Array, Array]:
+        """Each equation's change over a `difference` of two design rows, and its gradient."""
+        fitted = self._fitted
+        self._check_estimable(difference)
+        design_row = difference.design.tdot(np.ones(1))
+        gradients = np.zeros((fitted.problem.predictor.family.equations, len(fitted.theta)))
+        for equation, gradient in enumerate(gradients):
+            _by_equation(fitted, gradient)[equation, difference.columns] = design_row
+        return gradients @ fitted.theta + difference.offset, gradients
+
+    def _with_values(self, settings: Mapping[Hashable, object]) -> "_PredictedRows":
+        population = self.population
+        rows = population.with_values(settings)
+        self._check_estimable(rows, population.observed)
+        return _PredictedRows(self._fitted, rows, population.shares)
+
+    def _check_estimable(self, rows: EncodedRows, as_fitted: EncodedRows | None = None) -> None:
+        """Refuse rows that the fit does not determine. `as_fitted` is the same rows, unchanged."""
+        _check_aliasing(self._fitted, rows, 1e-7)
+        if self._fitted.separated:
+            # The rest of the fit determines a row that no undetermined direction moves.
+            # And a row that they move just as they did in the fit keeps its limit.
+            movement = self._movement(rows)
+            movement_in_fit = 0 if as_fitted is None else self._movement(as_fitted)
+            if (np.minimum(abs(movement), abs(movement - movement_in_fit)) > 1e-6).any():
+                raise Undefined(_SEPARATED)
 
     @cached
     def _undetermined_mix(self) -> Array:

@@ -286,8 +286,20 @@ class PooledFit:
     def mean_risk(self, at: Mapping[Any, Any] | None = None, *, means: bool = False) -> Mean:
         return _stacked_means([fit.mean_risk(at, means=means) for fit in self._fits])
 
-    def mean_slope(self, name: Hashable) -> Mean:
-        return _stacked_means([fit.mean_slope(name) for fit in self._fits])
+    def mean_slope(self, name: Hashable, at: Mapping[Any, Any] | None = None) -> Mean:
+        return _stacked_means([fit.mean_slope(name, at) for fit in self._fits])
+
+    def modifiers(self, name: Hashable) -> list[Hashable]:
+        return self._fits[0].modifiers(name)
+
+    def contrast(
+        self,
+        name: Hashable,
+        value: Hashable,
+        reference: Hashable,
+        at: Mapping[Any, Any] | None = None,
+    ) -> Mean:
+        return _stacked_means([fit.contrast(name, value, reference, at) for fit in self._fits])
 
     def delta_method(self, value: Array, gradient: Array) -> tuple[Array, Array, Array]:
         by_imputation = []

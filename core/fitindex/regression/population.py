@@ -12,7 +12,7 @@ from fitindex.data.column import Column, Levels
 from fitindex.data.design import SamplingDesign
 from fitindex.data.sample import Sample
 from fitindex.data.table import DataTable
-from fitindex.errors import InputError, Undefined
+from fitindex.errors import InputError, Undefined, listing
 from fitindex.notes import Note
 from fitindex.regression.fitting.design import Design
 from fitindex.regression.fitting.families import Family
@@ -114,8 +114,40 @@ class Population:
             raise Undefined(_OUTSIDE) from error
         return EncodedRows(design, np.arange(design.width), offset)
 
-    def central_difference(self, name: Hashable) -> tuple[EncodedRows, Array]:
-        """The change in the design over a tiny step in a numeric column, and each row's step."""
+    def modifiers(self, name: Hashable) -> list[Hashable]:
+        """The other columns that share a term, or the offset, with this one."""
+        name = self.variable(name).name
+        encoder, _ = self._encoder.terms_reading([name])
+        factors = [*encoder.factors.values(), *self._factors_reading([name])]
+        read = {column for factor in factors for column in factor.expression.columns}
+        return [other for other in self.names if other in read and other != name]
+
+    def difference(
+        self, name: Hashable, value: object, reference: object, settings: Mapping[Hashable, object]
+    ) -> EncodedRows:
+        """One row: the design with a column at `value`, less the design with it at `reference`."""
+        modifiers = self.modifiers(name)
+        given = self._constant_columns(settings)
+        if lacking := [other for other in modifiers if other not in given]:
+            raise InputError(
+                f"The contrast of {name!r} depends on {listing(lacking)}, which at must set."
+            )
+        fixed = {other: given[other] for other in modifiers}
+        high = self._encode_changed_terms(fixed | self._constant_columns({name: value}))
+        low = self._encode_changed_terms(fixed | self._constant_columns({name: reference}))
+        # With the modifiers fixed, every row has the same difference, so the first stands for all.
+        first = np.zeros(1, np.intp)
+        pairs = zip(high.design.take(first).parts, low.design.take(first).parts, strict=True)
+        offset = float(np.ravel(high.offset)[0] - np.ravel(low.offset)[0])
+        return EncodedRows(Design([a - b for a, b in pairs], 1), high.columns, offset)
+
+    def central_difference(
+        self, name: Hashable, settings: Mapping[Hashable, object]
+    ) -> tuple[EncodedRows, Array]:
+        """The change in the design over a tiny step in a numeric column, and each row's step.
+
+        The step is taken from the rows with these `settings`, which may set the column itself.
+        """
         variable = self.variable(name)
         if variable.levels:
             raise InputError(f"{variable.name!r} is categorical, so it has no slope.")
@@ -144,9 +176,11 @@ class Population:
             )
         # A step in proportion to the value suits a logarithm. Its floor keeps rounding small.
         spread = x.std() or 1.0
+        fixed = self._constant_columns(settings)
+        x = np.asarray(fixed.get(name, x))
         half_step = 1e-5 * np.clip(np.abs(x), 1e-5 * spread, spread)
-        above = self._encode_changed_terms({name: x + half_step})
-        below = self._encode_changed_terms({name: x - half_step})
+        above = self._encode_changed_terms(fixed | {name: x + half_step})
+        below = self._encode_changed_terms(fixed | {name: x - half_step})
         parts = [a - b for a, b in zip(above.design.parts, below.design.parts, strict=True)]
         change = EncodedRows(Design(parts, len(x)), above.columns, above.offset - below.offset)
         # This is the step as it was taken, after rounding, which 2 * half_step is not.

@@ -1,4 +1,4 @@
-"""Predicted risks at set values, as the tables `effects` and `risks` and the plot `effect` need."""
+"""Predicted risks at set values, for the tables of effects, risks and contrasts, and their plot."""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from scipy import special
 import fitindex as fi
 from fitindex.numerics import Array
 from fitindex_plugins.shared.inference import FEW_UNITS, rests_on_few_units
-from fitindex_plugins.shared.records import PrintedRow, Record
+from fitindex_plugins.shared.records import Heading, PrintedRow, Record
 from fitindex_plugins.shared.wording import note_column
 
 _DELTA = fi.Method(
@@ -41,6 +41,17 @@ class Estimates(NamedTuple):
     df: Array
     note: str
 
+    @property
+    def p_value(self) -> Array:
+        """Wald's test that the quantity is 0."""
+        p_value: Array = 2 * special.stdtr(self.df, -np.abs(self.estimate / self.std_error))
+        return p_value
+
+    def assumed(self, note: str) -> "Estimates":
+        """The same values without uncertainty, as the model assumes them."""
+        absent = np.full_like(self.df, np.nan)
+        return Estimates(self.estimate, absent, absent, absent, absent, note)
+
 
 def classes_of(fit: fi.Regression) -> Sequence[Hashable]:
     """Return the classes that are reported: of two, only the event, and otherwise all."""
@@ -48,13 +59,18 @@ def classes_of(fit: fi.Regression) -> Sequence[Hashable]:
 
 
 def estimates(
-    fit: fi.Regression, quantity: Quantity, level: float, columns: Collection[Hashable]
+    fit: fi.Regression,
+    quantity: Quantity,
+    level: float,
+    columns: Collection[Hashable],
+    n_reported: int | None = None,
 ) -> Estimates:
     """Estimate a quantity with its Wald interval, or else return NaN and the reason.
 
-    `columns` names the table's columns that the quantity is about.
+    `columns` names the table's columns that the quantity is about. Its last `n_reported` elements
+    are estimated, which by default are those of `classes_of`.
     """
-    n_reported = len(classes_of(fit))
+    n_reported = n_reported or len(classes_of(fit))
     try:
         value, gradient = quantity()
     except fi.Undefined as reason:
@@ -116,11 +132,19 @@ def chosen_values(fit: fi.Regression, name: Hashable, requested: object = None) 
         return list(dict.fromkeys(map(variable.held, values)))
     if variable.levels:
         return list(variable.levels)
-    quartiles = np.unique(variable.quantiles([0.25, 0.5, 0.75]))
-    tolerance = 0.02 * (np.ptp(quartiles) or abs(quartiles[0]))
+    return rounded_quantiles(fit, name, [0.25, 0.5, 0.75])
+
+
+def rounded_quantiles(
+    fit: fi.Regression, name: Hashable, shares: Sequence[float]
+) -> list[Hashable]:
+    """Return a number's distinct quantiles, with as few digits as keep them close."""
+    variable = fit.variable(name)
+    quantiles = np.unique(variable.quantiles(shares))
+    tolerance = 0.02 * (np.ptp(quantiles) or abs(quantiles[0]))
     for digits in range(3, 18):  # Round values are easier to read, if they can be told apart.
-        rounded = [x if x.is_integer() else float(f"{x:.{digits}g}") for x in quartiles]
-        if np.abs(quartiles - rounded).max() <= tolerance:
+        rounded = [x if x.is_integer() else float(f"{x:.{digits}g}") for x in quantiles]
+        if np.abs(quantiles - rounded).max() <= tolerance:
             break
     return list(dict.fromkeys(map(variable.held, rounded)))
 
@@ -212,7 +236,7 @@ def population_text(bundle: fi.Bundle) -> str:
 def side_by_side(
     table: pd.DataFrame,
     style: fi.Style,
-    heading: str,
+    heading: str | Mapping[str, str],
     label: Callable[[Record], tuple[str, str]],
     keys: Iterable[str],
     cell: Callable[[Record, int], tuple[str, ...]],
@@ -223,33 +247,40 @@ def side_by_side(
     Args:
         table: The rows of all the models.
         style: How the report writes numbers and names.
-        heading: The heading of a model's column. If there are several, the model's name follows.
+        heading: The heading of every model's column, or of each by model. If there are several
+            models, the name follows.
         label: Gives a row's section and its name. With several classes those two become the
             section, and the class is the name.
         keys: The table's columns that together identify a quantity.
         cell: Prints a row's estimate with so many decimals.
         places: Gives the decimals for all the rows of one quantity.
     """
-    if table["model"].nunique() > 1:
-        headings = {model: f"{heading}: {style.model(model)}" for model in table["model"]}
-    else:
-        headings = dict.fromkeys(table["model"], heading)
+    headings = dict.fromkeys(table["model"], heading) if isinstance(heading, str) else heading
+    if len(headings) > 1:
+        headings = {model: f"{text}: {style.model(model)}" for model, text in headings.items()}
     lines_by_term: dict[str, list[PrintedRow]] = {}
     for _, rows in table.groupby(list(keys), sort=False, dropna=False):
         decimals = places(rows)
         line_by_class: dict[Hashable, PrintedRow] = {}
+        notes_by_class: dict[Hashable, dict[Heading, str]] = {}
         for row in rows.to_dict("records"):
             section, name = label(row)
-            if "class" in row:
+            class_label = None if pd.isna(row.get("class")) else row["class"]
+            if class_label is not None:
                 section = ": ".join(filter(None, [section, name]))
-                name = style.class_of(row["class"])
+                name = style.class_of(class_label)
+                if "base" in row:
+                    name += f" vs {style.class_of(row['base'])}"
             blank: PrintedRow = {"": name}
             blank |= dict.fromkeys(headings.values(), "")
             blank |= {"section": section, "note": ""}
-            line = line_by_class.setdefault(row.get("class"), blank)
+            line = line_by_class.setdefault(class_label, blank)
             is_absent = math.isnan(row["estimate"])
             line[headings[row["model"]]] = "-" if is_absent else cell(row, decimals)
-            line["note"] = line["note"] or row["note"]
+            notes = notes_by_class.setdefault(class_label, {})
+            notes[headings[row["model"]]] = row["note"]
+            # A note that every model has goes on the row's name, and others go on their own cells.
+            line["note"] = row["note"] if len(set(notes.values())) == 1 else notes
         # A level that only a later model has still goes with the other levels of its column.
         term = str(rows["term"].iloc[0]) if "term" in rows else ""
         lines_by_term.setdefault(term, []).extend(line_by_class.values())

@@ -1,23 +1,22 @@
 """The table `effects`: average marginal effects, as differences or ratios of risks."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cache, partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 import fitindex as fi
 from fitindex.numerics import Array
-from fitindex_plugins.shared import margins
+from fitindex_plugins.shared import chosen, margins
 from fitindex_plugins.shared.likelihood import p_text
 from fitindex_plugins.shared.records import PrintedRow, Record
 from fitindex_plugins.shared.wording import legend
 
-COLUMNS = ["term", "level", "reference", "class", "contrast", "estimate", "std_error"]
-COLUMNS += ["lower", "upper", "df", "p_value"]
+_NAMES = ["term", "level", "reference"]
+_NUMBERS = ["class", "contrast", "estimate", "std_error", "lower", "upper", "df", "p_value"]
 _ASSUMED = fi.Note(
     "only_in_offset",
     "The variable is only in the offset, so its effect is assumed, and not tested.",
@@ -52,10 +51,10 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
     def label(row: Record) -> tuple[str, str]:
         term = row["term"]
         if not row["reference"] and not row["level"]:
-            return "", f"{style.term(term)}, per unit"
+            return chosen.under_setting(f"{style.term(term)}, per unit", row, style)
         level = style.level_of(term, row["level"])
         reference = style.level_of(term, row["reference"])
-        return "", f"{style.term(term)}: {level} vs {reference}"
+        return chosen.under_setting(f"{style.term(term)}: {level} vs {reference}", row, style)
 
     def cell(row: Record, places: int) -> tuple[str, ...]:
         if are_ratios:
@@ -70,7 +69,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
         style,
         heading="Risk ratio" if are_ratios else "Risk difference",
         label=label,
-        keys=["term", "level", "reference"],
+        keys=[*_NAMES, *chosen.setting_columns(table)],
         cell=cell,
         places=lambda rows: max(common_places, places_needed(rows)),
     )
@@ -88,24 +87,69 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
     supports=["design", "censoring", "imputations", "validation"],
 )
 def effects(
-    bundle: fi.Bundle, *, contrast: Literal["difference", "ratio"] = "difference"
+    bundle: fi.Bundle,
+    *,
+    contrast: Literal["difference", "ratio"] = "difference",
+    terms: object = None,
+    at: object = None,
 ) -> fi.Table:
     """Average marginal effects: how the mean predicted risk changes with each column.
 
     A level is set against the reference, with everyone given each in turn. A number has the mean
     slope of the risk. Columns are followed through splines, transforms, interactions and the
-    offset. As a `ratio`, a number's effect is exp(mean slope / mean risk).
+    offset. As a `ratio`, a number's effect is exp(mean slope / mean risk). `terms` chooses the
+    columns. `at` gives everyone each combination of some values first, as in `risks`.
     """
     fit = bundle.fit
+    at_values = chosen.values_by_column(fit, at)
+    names = fit.variables if terms is None else _named_columns(fit, terms, at_values)
+    used = [name for name in names if name in fit.variables]
+    if names and not used:
+        raise fi.Undefined(chosen.unused_text(fit, names))
+    rows: list[Record] = []
+    for name in used:
+        rows += _rows(bundle, name, at_values, contrast)
+    summary = legend(
+        _MEANING[contrast],
+        f"Means are over {margins.population_text(bundle)}.",
+        "Everyone is first given the values that a row states." if at_values else "",
+        chosen.unused_text(fit, dict.fromkeys([*names, *at_values])),
+        margins.intervals_text(fit, bundle.level, "log" if contrast == "ratio" else ""),
+        *margins.cautions(fit),
+    )
+    return margins.table_of(fit, rows, [*_NAMES, *chosen.labels_of(at_values), *_NUMBERS], summary)
+
+
+def _named_columns(
+    fit: fi.Regression, terms: object, set_columns: Collection[Hashable]
+) -> list[Hashable]:
+    """Return the columns in the option `terms`, as the table spells them."""
+    variables = [fit.variable(name) for name in chosen.term_names(terms)]
+    for variable in variables:
+        if variable.levels and variable.name in set_columns:
+            raise fi.InputError(
+                f"The effect of {variable.name!r} compares its levels, so at cannot also set it."
+            )
+    return list(dict.fromkeys(variable.name for variable in variables))
+
+
+def _rows(
+    bundle: fi.Bundle, name: Hashable, at_values: Mapping[Hashable, list[Hashable]], contrast: str
+) -> Iterator[Record]:
+    """Yield the rows of one column: each of its effects, at each setting."""
+    fit = bundle.fit
     as_ratio = contrast == "ratio"
-    rows = []
-    for name in fit.variables:
-        is_in_a_term = any(name in sources for sources in fit.predictor.sources.values())
-        for level, reference, quantity in _contrasts(fit, name, as_ratio=as_ratio):
+    is_in_a_term = any(name in sources for sources in fit.predictor.sources.values())
+    # A slope can be taken at a value of its own column, but levels cannot be compared at one.
+    settings = chosen.combinations(at_values, without=name if fit.variable(name).levels else None)
+    by_setting = [_contrasts(fit, name, setting, as_ratio=as_ratio) for setting in settings]
+    for same_effect in zip(*by_setting, strict=True):
+        for setting, (level, reference, quantity) in zip(settings, same_effect, strict=True):
             effect = margins.estimates(fit, quantity, bundle.level, [name])
             if not is_in_a_term:
-                effect = _assumed(effect)
-            p_value = 2 * special.stdtr(effect.df, -np.abs(effect.estimate / effect.std_error))
+                effect = effect.assumed(effect.note or _ASSUMED)
+            effect = effect._replace(note=fi.Note.of(effect.note, chosen.range_note(fit, setting)))
+            p_value = effect.p_value
             if as_ratio:
                 effect = _exponentiated(effect)
             labels = {
@@ -114,21 +158,9 @@ def effects(
                 "reference": reference,
                 "contrast": contrast,
             }
-            rows += margins.rows_of(fit, effect, labels, p_value=p_value)
-    summary = legend(
-        _MEANING[contrast],
-        f"Means are over {margins.population_text(bundle)}.",
-        margins.intervals_text(fit, bundle.level, "log" if as_ratio else ""),
-        *margins.cautions(fit),
-    )
-    return margins.table_of(fit, rows, COLUMNS, summary)
-
-
-def _assumed(effect: margins.Estimates) -> margins.Estimates:
-    """Remove the uncertainty of an effect that the offset fixes, and that was not estimated."""
-    absent = np.full_like(effect.df, np.nan)
-    note = effect.note or _ASSUMED
-    return effect._replace(std_error=absent, lower=absent, upper=absent, df=absent, note=note)
+            yield from margins.rows_of(
+                fit, effect, labels | chosen.labels_of(setting), p_value=p_value
+            )
 
 
 def _exponentiated(log_ratio: margins.Estimates) -> margins.Estimates:
@@ -139,7 +171,7 @@ def _exponentiated(log_ratio: margins.Estimates) -> margins.Estimates:
 
 
 def _contrasts(
-    fit: fi.Regression, name: Hashable, *, as_ratio: bool
+    fit: fi.Regression, name: Hashable, setting: chosen.Setting, *, as_ratio: bool
 ) -> Iterator[tuple[str, str, margins.Quantity]]:
     """Yield the level, the reference and the quantity of each effect of a column.
 
@@ -148,17 +180,17 @@ def _contrasts(
     variable = fit.variable(name)
 
     def slope() -> tuple[Array, Array]:
-        mean_slope, slope_gradient = fit.mean_slope(name)
+        mean_slope, slope_gradient = fit.mean_slope(name, setting)
         if not as_ratio:
             return mean_slope, slope_gradient
-        risk, risk_gradient = fit.mean_risk()
+        risk, risk_gradient = fit.mean_risk(setting)
         relative_slope = mean_slope / risk
         # The quotient rule. A gradient has one more axis than its value.
         gradient = (slope_gradient - relative_slope[..., None] * risk_gradient) / risk[..., None]
         return relative_slope, gradient
 
     def risk_or_its_log(level: Hashable) -> tuple[Array, Array]:
-        risk, gradient = fit.mean_risk({name: level})
+        risk, gradient = fit.mean_risk(setting | {name: level})
         if as_ratio:
             return np.log(risk), gradient / risk[..., None]
         return risk, gradient

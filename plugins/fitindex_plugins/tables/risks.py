@@ -1,26 +1,19 @@
 """The table `risks`: predictive margins, the mean predicted risks at set values of columns."""
 
-import math
-from collections.abc import Hashable, Mapping
-from itertools import product
 from typing import Literal
 
 import pandas as pd
 
 import fitindex as fi
-from fitindex.numerics import check_bins
-from fitindex_plugins.shared import margins
+from fitindex_plugins.shared import chosen, margins
 from fitindex_plugins.shared.records import PrintedRow, Record
-from fitindex_plugins.shared.wording import joined, legend, named
+from fitindex_plugins.shared.wording import legend
 
 _NUMBERS = ["class", "estimate", "std_error", "lower", "upper", "df"]
-_AT = "at_"
-"""The prefix of the columns of set values, so that their names cannot clash with the others."""
-_USAGE = 'at must be a column, a list of columns, or look like {"sex": ["f", "m"], "age": 50}.'
 
 
 def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
-    setting_columns = [name for name in table.columns if name.startswith(_AT)]
+    setting_columns = chosen.setting_columns(table)
 
     def label(row: Record) -> tuple[str, str]:
         """Name a row by its last setting, under a heading of the others."""
@@ -28,11 +21,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
             return style.term(row["term"]), style.level_of(row["term"], row["level"])
         if not setting_columns:
             return "", "All"
-        settings = []
-        for column in setting_columns:
-            name = column.removeprefix(_AT)
-            value = style.level_of(name, _whole_as_int(row[column]))
-            settings.append(f"{style.term(name)} = {value}")
+        settings = chosen.setting_texts(row, style)
         return ", ".join(settings[:-1]), settings[-1]
 
     def cell(row: Record, places: int) -> tuple[str, ...]:
@@ -48,11 +37,6 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
         keys = ["all"]
     places = style.places([table["estimate"].median()])
     return margins.side_by_side(table, style, "Risk", label, keys, cell, lambda _: places)
-
-
-def _whole_as_int(value: object) -> object:
-    """Restore a whole number, which became a float in a column that also has fractions."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 @fi.report_table(
@@ -76,20 +60,19 @@ def risks(
     """
     fit = bundle.fit
     # Each setting maps columns to values, and goes with the labels that its rows get.
-    settings: list[tuple[dict[Hashable, object], dict[str, object]]] = []
-    unused = []
+    settings: list[tuple[chosen.Setting, dict[str, object]]] = []
+    unused = ""
     if at is None:
         label_columns = ["term", "level"]
         for name in fit.variables:
             for value in margins.chosen_values(fit, name):
                 settings.append(({name: value}, {"term": str(name), "level": str(value)}))
     else:
-        values_by_column = _values_by_column(fit, at)
-        label_columns = [f"{_AT}{name}" for name in values_by_column]
-        unused = [named(str(name)) for name in values_by_column if name not in fit.variables]
-        for values in product(*values_by_column.values()):
-            setting: dict[Hashable, object] = dict(zip(values_by_column, values, strict=True))
-            settings.append((setting, dict(zip(label_columns, values, strict=True))))
+        values_by_column = chosen.values_by_column(fit, at)
+        label_columns = list(chosen.labels_of(values_by_column))
+        unused = chosen.unused_text(fit, values_by_column)
+        for setting in chosen.combinations(values_by_column):
+            settings.append((setting, chosen.labels_of(setting)))
     rows = []
     for setting, labels in settings:
         rows += margins.rows_of(fit, margins.risk_at(fit, setting, others, bundle.level), labels)
@@ -107,24 +90,8 @@ def risks(
         )
     summary = legend(
         meaning,
-        fi.Note("", "The model does not use {names}.", names=joined(unused)) if unused else "",
+        unused,
         margins.intervals_text(fit, bundle.level, "logit", others),
         *margins.cautions(fit),
     )
     return margins.table_of(fit, rows, [*label_columns, *_NUMBERS], summary, others=others)
-
-
-def _values_by_column(fit: fi.Regression, at: object) -> dict[Hashable, list[Hashable]]:
-    """Return the values of each column that the option `at` names."""
-    # Text that starts with a brace was meant as a mapping, and is refused below.
-    if isinstance(at, str) and not at.startswith("{"):
-        at = [at] if at in fit.variables else [name.strip() for name in at.split(",")]
-    if isinstance(at, list | tuple) and all(isinstance(name, str | int) for name in at):
-        at = dict.fromkeys(at)
-    if not isinstance(at, Mapping):
-        raise fi.InputError(_USAGE)
-    chosen = {fit.variable(name).name: margins.chosen_values(fit, name, at[name]) for name in at}
-    if len(chosen) < len(at):
-        raise fi.InputError("at names one column twice.")
-    check_bins("The number of combinations in at", math.prod(map(len, chosen.values())), 1)
-    return chosen

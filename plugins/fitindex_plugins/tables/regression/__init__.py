@@ -6,7 +6,7 @@ likelihood-ratio test is against the "null" model or the "previous" one, or is o
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,9 +16,11 @@ import pandas as pd
 
 import fitindex as fi
 from fitindex_plugins.shared.alignment import keys_of
+from fitindex_plugins.shared.chosen import term_names
 from fitindex_plugins.shared.inference import Inference, infer
 from fitindex_plugins.shared.wording import CONDITIONAL, joined, legend, note_column
 from fitindex_plugins.tables.coefficients import NO_FIT, by_parameter
+from fitindex_plugins.tables.regression.choice import adjustment_text, choose
 from fitindex_plugins.tables.regression.side_by_side import display
 from fitindex_plugins.tables.terms import dropping_tests, methods_in
 
@@ -55,6 +57,8 @@ class _Model(NamedTuple):
     n_params: int
     weighted: bool
     censored: bool
+    found: set[Hashable]
+    """The names in the option `terms` that the model has."""
 
 
 class _FitResult(NamedTuple):
@@ -84,16 +88,24 @@ def regression(
     stars: bool = False,
     profile: bool = False,
     indices: str | Sequence[str] | None = None,
+    terms: object = None,
 ) -> fi.Table:
     """The models side by side: B, its SE, the odds ratio and its interval, and the fit.
 
     Below the fit are the likelihood-ratio tests against the null model, against the previous model
     if the two are nested, and of each spline. `stars` prints stars in the place of p-values.
-    `indices` names the rows of fit. `profile` is as for `coefficients`.
+    `indices` names the rows of fit. `profile` is as for `coefficients`. `terms` chooses and
+    orders the rows, by terms or by columns, and the legend then names the other terms.
     """
-    models = view.each(lambda bundle: _model(bundle, profile))
+    names = [] if terms is None else term_names(terms)
+    models = view.each(lambda bundle: _model(bundle, profile, names))
     if not models:
         raise fi.Undefined(NO_FIT)
+    for wanted in names:
+        if not any(wanted in model.found for model in models.values()):
+            raise fi.InputError(
+                f"terms names {wanted!r}, which is no term or predictor of any model."
+            )
     if view.method:
         index_part = "validation"
     elif set(models) <= set(view.seen):
@@ -127,13 +139,20 @@ def _stars(p_value: float) -> str:
     return "*" * n_stars
 
 
-def _model(bundle: fi.Bundle, profile: bool) -> _Model:
+def _model(bundle: fi.Bundle, profile: bool, names: Sequence[Hashable]) -> _Model:
     fit = bundle.fit
     predictor = fit.predictor
     inference = infer(fit, bundle.level, profile=profile)
     curves = [term for term in dict.fromkeys(predictor.terms) if term in predictor.bases]
+    choice = choose(fit, names)
+    if names:
+        curves = [term for term in curves if term in choice.positions]
     curve_tests = dropping_tests(fit, curves)
     rows = list(_parameter_rows(fit, by_parameter(fit, inference)))
+    sentences = _model_legend(fit, inference)
+    if names:
+        rows = _chosen_rows(fit, rows, choice.positions)
+        sentences.append(adjustment_text(fit, choice.positions))
     for term, test in curve_tests.items():
         rows.append(_result_row(test) | {"part": "curve", "term": term})
     keys = keys_of(fit)
@@ -145,12 +164,28 @@ def _model(bundle: fi.Bundle, profile: bool) -> _Model:
     return _Model(
         rows=rows,
         methods=methods,
-        legend=_model_legend(fit, inference),
+        legend=sentences,
         subjects=float(fit.subjects.sum()),
         n_params=fit.n_params,
         weighted=bundle.sampling_weighted,
         censored=bundle.follow_up is not None,
+        found=choice.found,
     )
+
+
+def _chosen_rows(fit: fi.Regression, rows: list[_Row], positions: Mapping[str, int]) -> list[_Row]:
+    """Return the rows of the terms that have `positions`, in that order within each class."""
+    chosen = []
+    for row in rows:
+        term = fit.predictor.intercept if row["part"] == "threshold" else row["term"]
+        if term is not None and term in positions:
+            chosen.append(row | {"position": positions[term]})
+    classes = [str(label) for label in fit.classes]
+
+    def place(row: _Row) -> tuple[int, int]:
+        return classes.index(row["class"]) if "base" in row else 0, row["position"]
+
+    return sorted(chosen, key=place)
 
 
 def _model_legend(fit: fi.Regression, inference: Inference) -> list[str]:

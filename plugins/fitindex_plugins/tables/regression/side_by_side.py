@@ -145,7 +145,9 @@ def _term_order(rows: list[Record]) -> list[str]:
                 position = order.index(term)
             else:
                 order.insert(position, term)
-    return order
+    # The option `terms` orders even the terms that no one model has together.
+    chosen_positions = {row["term_key"]: row.get("position", 0) for row in rows}
+    return sorted(order, key=chosen_positions.__getitem__)
 
 
 def _section_and_name(row: Record, style: fi.Style) -> tuple[str, str]:
