@@ -65,7 +65,8 @@ class _OfModels(Report):
                 of a search.
         """
         model = self._model_named(model)
-        backend = self._live("The covariance matrix").analysis.ungrouped.backend
+        analysis = self._live("The covariance matrix").analysis.ungrouped
+        backend = (analysis.training or analysis).backend
         try:
             (matrix,) = map_bundles(backend, _covariance_of, [(None, model)]).values()
         except Undefined as reason:

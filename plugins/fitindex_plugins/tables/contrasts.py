@@ -99,6 +99,8 @@ def contrasts(
     classes = ["class", "base"] if fit.family == "multinomial" else []
     columns = [*_NAMES, *chosen.labels_of(at_values), *classes, "measure", *_NUMBERS]
     table = pd.DataFrame(rows, columns=columns)
+    # As objects, whole numbers stay whole beside the rows of a model that has no classes.
+    table = table.astype(dict.fromkeys(classes, object))
     table["note"] = note_column(row["note"] for row in rows)
     has_default_numbers = values is None and any(not fit.variable(name).levels for name in names)
     summary = legend(
