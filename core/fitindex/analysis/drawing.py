@@ -72,7 +72,7 @@ def draw_panels(
     first_axes = new_axes(window=window) if axes is None else axes
     first_axes.spines[["top", "right"]].set_visible(False)
     all_axes = divided(first_axes, len(groups), resize=is_new_figure)
-    shared: SharedAnswers = {}
+    shared = SharedAnswers({}, {})
     drawn = []
     reasons = []
     for group, panel_axes in zip(groups, all_axes, strict=True):
@@ -141,7 +141,7 @@ def _add_heading(panel: Panel, name: str, analysis: Analysis) -> None:
     if not panel.same_rows:
         return
     cell = panel.group, panel.models[0]
-    counts = map_bundles(analysis.backend, lambda bundle: (bundle.n, bundle.class_subjects), [cell])
+    counts = map_bundles(analysis.rows, lambda bundle: (bundle.n, bundle.class_subjects), [cell])
     n_subjects, class_subjects = counts[cell] if counts else (0, [0])
     phrases = [counted(round(n_subjects), "subject")]
     if len(class_subjects) == 2:

@@ -13,7 +13,7 @@ from fitindex.analysis.checks import excluded_checks, run_checks
 from fitindex.analysis.drawing import draw_panels
 from fitindex.analysis.panel import LEADERS, MOST_IN_COLOUR
 from fitindex.analysis.values import map_bundles
-from fitindex.analysis.view import View
+from fitindex.analysis.view import View, backend_for
 from fitindex.bundle.bundle import Bundle
 from fitindex.caching import cached
 from fitindex.engine.info import IndexInfo, PlotInfo, TableInfo
@@ -239,7 +239,7 @@ class LiveResults(Results):
             if info.joint:
                 answers = {(None, None): attempt(View(analysis, self, info))}
             else:
-                by_cell = map_bundles(analysis.backend, attempt)
+                by_cell = map_bundles(backend_for(analysis, info), attempt)
                 answers = dict(by_cell.items())
         except (Undefined, DataChanged) as reason:
             answers = {(None, None): reason}

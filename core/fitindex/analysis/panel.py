@@ -11,6 +11,8 @@ from fitindex.analysis.view import Reporter, View
 from fitindex.bundle.bundle import Bundle
 from fitindex.engine.info import BundleInfo
 from fitindex.errors import import_extra, printable
+from fitindex.models.study import Cell
+from fitindex.resampling.optimism import CurveOptimism
 from fitindex.results.labels import Labels
 
 if TYPE_CHECKING:
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Keywords: TypeAlias = dict[str, Any]
 """Keyword arguments for matplotlib."""
-SharedAnswers: TypeAlias = dict[Callable[[Bundle], object], list[Any]]
-"""The answers of `Panel.everywhere` by function, which the panels of one figure share."""
 
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^Dv"
@@ -30,6 +30,13 @@ _SIZE = (5.6, 4.8)
 MOST_IN_COLOUR = 10
 """With more models than this, the best `LEADERS` are in colour and the others in grey."""
 LEADERS = 5
+
+
+class SharedAnswers(NamedTuple):
+    """The answers of two methods of `Panel`, by function, which the panels of one figure share."""
+
+    everywhere: dict[Callable[[Bundle], object], list[Any]]
+    optimism: dict[Hashable, dict[Cell, CurveOptimism]]
 
 
 class _LegendItem(NamedTuple):
@@ -62,6 +69,7 @@ class Panel(View):
         self.axes = axes
         self._labels = labels
         self._shared = shared
+        self._optimism_cache = shared.optimism
         self.featured = list(featured)
         """The models that are drawn in colour: all of them, or the best few of many."""
         self.banded = self.featured if len(self.models) <= _MOST_BANDS else []
@@ -84,14 +92,31 @@ class Panel(View):
 
         The list is computed once for the figure, provided that each panel passes the same function.
         """
-        if f not in self._shared:
+        if f not in self._shared.everywhere:
             # `each` records why models were left out, but other subgroups' reasons must not stay.
             reasons = dict(self.reasons)
-            self._shared[f] = [
+            self._shared.everywhere[f] = [
                 answer for group in self.groups for answer in self.each(f, group=group).values()
             ]
             self.reasons = reasons
-        return self._shared[f]
+        return self._shared.everywhere[f]
+
+    def apparent(self) -> "Panel":
+        """After the optimism method: a panel of the models on their training rows.
+
+        It has the same axes. Use this panel, and not that one, for styles and the caption.
+        """
+        return Panel(
+            self.axes,
+            self._labels,
+            self.featured,
+            self._shared,
+            self._training,
+            self._report,
+            self._info,
+            models=self.models,
+            group=self.group,
+        )
 
     def style(self, model: str, *, markers: bool = False, aside: str = "") -> Keywords:
         """Keywords for the line of `model`, the same in every plot. Asking puts it in the legend.

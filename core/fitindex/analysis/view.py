@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from fitindex.analysis import validation
 from fitindex.analysis.analysis import Analysis, Band
+from fitindex.analysis.optimism import optimism_of
 from fitindex.analysis.values import EMPTY, NO_ROWS, ByCell, map_bundles
 from fitindex.analysis.variance.protocol import ByContrast, Contrast, Effort, Variance, differences
+from fitindex.arrays import Array
 from fitindex.bundle.bundle import Bundle
-from fitindex.engine.info import BundleInfo, IndexInfo
+from fitindex.engine.info import BundleInfo, IndexInfo, PlotInfo, TableInfo
 from fitindex.engine.measures import admitted
 from fitindex.engine.plugin import Index
 from fitindex.engine.result import Result
@@ -22,8 +24,21 @@ from fitindex.models.left_out import LeftOut
 from fitindex.models.scoring import Scoring
 from fitindex.models.study import Backend, Cell, Study
 from fitindex.notes import Note
+from fitindex.resampling.optimism import CurveOptimism
 
 T = TypeVar("T")
+
+_NOT_BY_OPTIMISM = Note("needs_folds", "The models were not validated by the optimism method.")
+
+
+def backend_for(analysis: Analysis, info: BundleInfo) -> Backend:
+    """Return the bundles that a plugin reads.
+
+    The optimism method holds out no predictions. Coefficients need none, since they are those of
+    the fit to all the rows.
+    """
+    is_of_coefficients = isinstance(info, TableInfo | PlotInfo) and info.of_coefficients
+    return analysis.rows if is_of_coefficients else analysis.backend
 
 
 class Reporter(Protocol):
@@ -68,6 +83,7 @@ class View:
         self._info = info
         self._index_cache: dict[str, Index] = {}
         self._comparison_cache: dict[Hashable, dict[Hashable, dict[str, Result]]] = {}
+        self._optimism_cache: dict[Hashable, dict[Cell, CurveOptimism]] = {}
         self.models = list(overview.models if models is None else models)
         """The models' names."""
         self.by = overview.by
@@ -139,7 +155,7 @@ class View:
                 by_cell |= map_bundles(self._on_own_rows(group, model), attempt, [(group, model)])
         else:
             cells = [(group, model) for model in models]
-            by_cell = map_bundles(self._analysis_for(group).backend, attempt, cells)
+            by_cell = map_bundles(self._backend_for(group), attempt, cells)
 
         with_rows = {model for _, model in by_cell}
         self.reasons |= {model: NO_ROWS for model in models if model not in with_rows}
@@ -154,7 +170,7 @@ class View:
     def left_out(self, *, group: Hashable = None, own_rows: bool = False) -> dict[str, LeftOut]:
         """The subjects with an outcome that the bundles of `each(f, own_rows)` lack, by model."""
         group = self._group_or_default(group)
-        shared_rows = self._analysis_for(group).backend
+        shared_rows = self._backend_for(group)
         left_out = {}
         for model in self.models:
             backend = self._on_own_rows(group, model) if own_rows else shared_rows
@@ -164,7 +180,7 @@ class View:
     def scoring(self, *, group: Hashable = None) -> dict[str, Scoring]:
         """Every subject that each model can score, whatever their outcome or follow-up."""
         group = self._group_or_default(group)
-        backend = self._analysis_for(group).backend
+        backend = self._backend_for(group)
         # Held-out predictions exist only for the rows that the models share.
         return {
             model: backend.scoring(group, model, predict_again=not self.method)
@@ -176,7 +192,7 @@ class View:
 
         After validation those are the shared rows, since no others have held-out predictions.
         """
-        backend = self._analysis_for(group).backend
+        backend = self._backend_for(group)
         return backend if self.method else backend.on_own_rows(model)
 
     def estimate(
@@ -314,11 +330,45 @@ class View:
 
     def apparent(self) -> "View":
         """After the optimism method: a view of the models on their training rows."""
-        if (training := self._analysis.training) is None:
-            raise Undefined(
-                Note("needs_folds", "The models were not validated by the optimism method.")
-            )
-        return View(training, self._report, self._info, models=self.models, group=self.group)
+        return View(self._training, self._report, self._info, models=self.models, group=self.group)
+
+    def optimism(
+        self, f: Callable[[Bundle], ArrayLike], *, group: Hashable = None
+    ) -> dict[str, Array]:
+        """After the optimism method: what to subtract from `apparent().each(f)` to correct it.
+
+        That is the mean of `f` on a resample less `f` on the original rows, for the model as
+        refitted to that resample. The resamples are those of the indices, and the refits are made
+        again. `f` must always give the same number of values, or raise `Undefined`. A value is NaN
+        if it is undefined in most resamples.
+        """
+        group = self._group_or_default(group)
+        apparent = self.apparent()
+        values = apparent.each(f, group=group)
+        self.reasons |= apparent.reasons
+        if not values:
+            return {}
+        # One run serves every subgroup.
+        question = (f, group is None)
+        if question not in self._optimism_cache:
+            width = np.size(next(iter(values.values())))
+            analysis = self._analysis_for(group)
+            self._optimism_cache[question] = optimism_of(analysis, self._info, f, width)
+        answers = {}
+        for model in values:
+            optimism = self._optimism_cache[question][group, model]
+            if optimism.why_not:
+                self.reasons[model] = optimism.why_not
+            else:
+                answers[model] = optimism.mean.copy()
+        return answers
+
+    @property
+    def _training(self) -> Analysis:
+        """The analysis of the models on their training rows, after the optimism method."""
+        if self._analysis.training is None:
+            raise Undefined(_NOT_BY_OPTIMISM)
+        return self._analysis.training
 
     def selections(self) -> dict[str, dict[str, float]]:
         """After validating a search: the share of resamples in which each term was chosen."""
@@ -357,6 +407,10 @@ class View:
     def _analysis_for(self, group: Hashable) -> Analysis:
         """Return the analysis that holds this subgroup, or the one of all the rows together."""
         return self._analysis.ungrouped if self._group_or_default(group) is None else self._analysis
+
+    def _backend_for(self, group: Hashable) -> Backend:
+        """Return the bundles that the plugin reads in this subgroup."""
+        return backend_for(self._analysis_for(group), self._info)
 
     def _against(
         self,

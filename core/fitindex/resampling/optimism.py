@@ -13,7 +13,6 @@ from fitindex.data.design import SamplingDesign
 from fitindex.data.sample import Sample
 from fitindex.methods import Method
 from fitindex.models.model import Fitted, Scores
-from fitindex.models.scored import Scored
 from fitindex.models.study import Cell, Study
 from fitindex.notes import Note
 from fitindex.resampling.bootstrap import check_resamplable, resample
@@ -95,15 +94,10 @@ class Optimism(Scheme):
         """The apparent `values` of some indices, each less its mean optimism."""
         _, model = cell
         scored = run.study.scored[model]
-        errors = np.array([records[model].details for records in run.refit_records])
-        if _memorises(scored, errors):
-            undefined = ResampledEstimate(math.nan, np.full(len(errors), np.nan), MEMORISES)
+        if _memorises(run, model):
+            undefined = ResampledEstimate(math.nan, np.full(len(run.values), np.nan), MEMORISES)
             return [undefined] * len(values)
-        cell_number = run.cells.index(cell)
-        on_resample = run.values[:, 0, cell_number]
-        on_sample = run.values[:, 1, cell_number]
-        with np.errstate(invalid="ignore"):
-            optimism_by_index = (on_resample - on_sample).T
+        optimism_by_index = _optimism_by_value(run, cell)
         estimates = []
         for index, apparent, optimism in zip(
             measure.indices, values, optimism_by_index, strict=True
@@ -120,6 +114,34 @@ class Optimism(Scheme):
     def uncertainty(self, estimate: ResampledEstimate, sample: Sample, level: float) -> Uncertainty:
         uncertainty = uncertainty_from_deviations(estimate.series, sample.design.df, METHOD)
         return uncertainty._replace(caveat=sample.design.caveat)
+
+
+class CurveOptimism(NamedTuple):
+    """The mean optimism of each point of a curve, or else why the curve cannot be corrected."""
+
+    mean: Array
+    why_not: str = ""
+
+
+def curve_optimism(run: Run, cell: Cell) -> CurveOptimism:
+    """The mean optimism of each value that a run of the scheme measured in a cell."""
+    _, model = cell
+    optimism_by_point = _optimism_by_value(run, cell)
+    if _memorises(run, model):
+        return CurveOptimism(np.empty(0), MEMORISES)
+    if run.study.scored[model].model.scores_ignore_training:  # The draws differ only by noise.
+        return CurveOptimism(np.zeros(len(optimism_by_point)))
+    means, notes = zip(*map(mean_where_defined, optimism_by_point), strict=True)
+    return CurveOptimism(np.array(means), notes[0] if np.isnan(means).all() else "")
+
+
+def _optimism_by_value(run: Run, cell: Cell) -> Array:
+    """Each value on a resample less that on the sample, with the axes (measured value, draw)."""
+    cell_number = run.cells.index(cell)
+    on_resample = run.values[:, 0, cell_number]
+    on_sample = run.values[:, 1, cell_number]
+    with np.errstate(invalid="ignore"):
+        return np.transpose(on_resample - on_sample)
 
 
 def _draw(design: SamplingDesign, rng: np.random.Generator, number: int) -> Draw:
@@ -151,11 +173,11 @@ def _squared_errors(y: Array, scores: Scores) -> Array:
     return np.asarray(((p**2).sum(1) - 2 * p_of_outcome + 1) / 2)
 
 
-def _memorises(scored: Scored, errors: Array) -> bool:
-    """Whether a model's out-of-bag error is far above its optimism-corrected error.
-
-    `errors` has the `_MeanSquaredErrors` of each draw as a row.
-    """
+def _memorises(run: Run, model: str) -> bool:
+    """Whether a model's out-of-bag error is far above its optimism-corrected error."""
+    scored = run.study.scored[model]
+    # Each row is the `_MeanSquaredErrors` of one draw.
+    errors = np.array([records[model].details for records in run.refit_records])
     sample = scored.sample
     scores = scored.scores
     if scores.link.points:

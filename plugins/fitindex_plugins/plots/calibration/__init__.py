@@ -9,6 +9,7 @@ from scipy import special
 import fitindex as fi
 from fitindex.numerics import Array, margin
 from fitindex_plugins.plots.calibration.calibration_curve import Curve, in_gaps, plan_curve
+from fitindex_plugins.plots.calibration.correction import optimism_of_curves
 from fitindex_plugins.plots.calibration_by_class import by_class
 from fitindex_plugins.shared.calibration_axes import draw_distribution, rows_caption, set_up_axes
 from fitindex_plugins.shared.curves import Scale, histogram, risk_axis
@@ -16,6 +17,16 @@ from fitindex_plugins.shared.plot_intervals import needs_resampling
 from fitindex_plugins.shared.wilson import wilson
 
 _FEWEST_SUBJECTS = 20
+_APPARENT = {"linewidth": 1.2, "linestyle": ":", "alpha": 0.7}
+_CORRECTED = {"linewidth": 2.0}
+_CLASSES_NOT_CORRECTED = fi.Note(
+    "not_supported",
+    "The optimism method corrects the calibration curve only for a binary outcome, and without "
+    "the option classes.",
+    'Use method="cv".',
+)
+_GAPS = "A curve is not drawn where its model makes no predictions."
+_DIAGONAL = "The diagonal is perfect calibration, and the histogram shows the predictions."
 
 _Band = tuple[Array, Array]
 """The lower and the upper limits of a curve, on the logit scale."""
@@ -70,27 +81,27 @@ def calibration(
 
     With 3 to 12 classes (3 or 4 with subgroups) each has a small plot, as does each that `classes`
     names. With more, one plot pools the probabilities of all classes.
-    """
-    if panel.n_classes > 2 or classes is not None:
-        by_class(panel, classes)
-        return
-    calibrations = panel.each(lambda bundle: _calibration_of(panel, bundle))
-    low, high, log = risk_axis(panel, scale)
-    bands = _bands(panel, calibrations)
-    spaced = np.geomspace if log else np.linspace
-    edges = spaced(low, high, 41)
-    shares = panel.each(
-        lambda bundle: np.add(*histogram(bundle, edges)) / bundle.n, models=panel.featured
-    )
-    highest_rates = [groups.observed.max() for groups, _ in calibrations.values()]
-    y_high = min(max([high, *(1.1 * rate for rate in highest_rates)]), 1.0)
 
-    panel.axes.plot([low, y_high], [low, y_high], **panel.guide)
+    After the optimism method, a binary outcome has the apparent curve and the corrected one.
+    """
+    is_by_class = panel.n_classes > 2 or classes is not None
+    if is_by_class and panel.method == "optimism":
+        raise fi.Undefined(_CLASSES_NOT_CORRECTED)
+    if is_by_class:
+        by_class(panel, classes)
+    elif panel.method == "optimism":
+        _draw_corrected(panel, scale)
+    else:
+        _draw_with_bands(panel, scale)
+
+
+def _draw_with_bands(panel: fi.Panel, scale: Scale) -> None:
+    """Draw each model's points and curve, with the intervals that it can have."""
+    calibrations = panel.each(lambda bundle: _calibration_of(panel, bundle))
+    bands = _bands(panel, calibrations)
+    low = _draw_frame(panel, panel, calibrations, scale)
     for model, model_calibration in calibrations.items():
         _draw_model(panel, model, model_calibration, bands.get(model), low)
-    set_up_axes(panel.axes, low, high, y_high, log=log)
-    draw_distribution(panel, shares, edges)
-    panel.legend["loc"] = "upper left"
     for model in panel.banded:
         if model not in calibrations:
             continue
@@ -98,6 +109,56 @@ def calibration(
         limits = groups.lower if smooth is None else bands.get(model)
         panel.has_intervals[model] = limits is not None and bool(np.isfinite(limits).any())
     panel.caption = _caption(panel, calibrations, bands)
+
+
+def _draw_corrected(panel: fi.Panel, scale: Scale) -> None:
+    """Draw each model's apparent points and curve faintly, and its corrected curve boldly."""
+    training = panel.apparent()
+    calibrations = training.each(lambda bundle: _calibration_of(training, bundle))
+    optimism = optimism_of_curves(panel)
+    panel.reasons |= training.reasons
+    if not calibrations:
+        return
+    low = _draw_frame(panel, training, calibrations, scale)
+    if optimism:
+        panel.reference("Corrected for optimism", color="0.2", **_CORRECTED)
+    panel.reference("Apparent", color="0.2", **_APPARENT)
+    for model, (groups, smooth) in calibrations.items():
+        name = panel.text(model)
+        style = panel.style(model, aside="" if model in optimism else "(apparent only)")
+        if smooth is None or model in panel.banded:
+            points = panel.style(model, markers=True) | _APPARENT | {"linestyle": "none"}
+            panel.axes.plot(groups.predicted, groups.observed.clip(low), **points)
+        if smooth is None:
+            continue
+        apparent = special.expit(smooth.logits)
+        _draw_curve(panel, smooth, apparent, low, label=f"{name}, apparent", **style | _APPARENT)
+        if model in optimism:
+            # Taking off the optimism can leave a value that a risk cannot have.
+            corrected = np.clip(apparent - optimism[model], 0, 1)
+            label = f"{name}, corrected for optimism"
+            _draw_curve(panel, smooth, corrected, low, label=label, **style | _CORRECTED)
+    panel.caption = _corrected_caption(panel, calibrations, optimism)
+
+
+def _draw_frame(
+    panel: fi.Panel, rows: fi.Panel, calibrations: dict[str, _Calibration], scale: Scale
+) -> float:
+    """Draw the axes, the diagonal and the histograms of `rows`, and return where the axes start."""
+    low, high, log = risk_axis(rows, scale)
+    spaced = np.geomspace if log else np.linspace
+    edges = spaced(low, high, 41)
+    shares = rows.each(
+        lambda bundle: np.add(*histogram(bundle, edges)) / bundle.n, models=panel.featured
+    )
+    highest_rates = [groups.observed.max() for groups, _ in calibrations.values()]
+    y_high = min(max([high, *(1.1 * rate for rate in highest_rates)]), 1.0)
+
+    panel.axes.plot([low, y_high], [low, y_high], **panel.guide)
+    set_up_axes(panel.axes, low, high, y_high, log=log)
+    draw_distribution(panel, shares, edges)
+    panel.legend["loc"] = "upper left"
+    return low
 
 
 def _bands(panel: fi.Panel, calibrations: dict[str, _Calibration]) -> dict[str, _Band]:
@@ -146,9 +207,38 @@ def _draw_model(
     if band is not None:
         lower, upper = np.where(smooth.in_gap, np.nan, special.expit(np.array(band)).clip(low))
         panel.band(model, smooth.curve.p, lower, upper)
-    rates = special.expit(smooth.logits)
+    _draw_curve(panel, smooth, special.expit(smooth.logits), low, **panel.style(model))
+
+
+def _draw_curve(
+    panel: fi.Panel, smooth: _Smooth, rates: Array, low: float, **style: object
+) -> None:
+    """Draw the observed `rates` along a curve's predictions, except in gaps and below the axes."""
     is_hidden = smooth.in_gap | (rates < low)
-    axes.plot(smooth.curve.p, np.where(is_hidden, np.nan, rates), **panel.style(model))
+    panel.axes.plot(smooth.curve.p, np.where(is_hidden, np.nan, rates), **style)
+
+
+def _corrected_caption(
+    panel: fi.Panel, calibrations: dict[str, _Calibration], optimism: dict[str, Array]
+) -> str:
+    sentences = []
+    if any(smooth is not None for _, smooth in calibrations.values()):
+        sentences.append("Thin dotted curves are apparent: logistic splines on the training data.")
+    if optimism:
+        sentences.append(
+            "Thick curves are corrected for optimism by the bootstrap (Harrell, Lee and Mark "
+            "1996), with the same resamples as the indices."
+        )
+    if any(smooth is not None and smooth.in_gap.any() for _, smooth in calibrations.values()):
+        sentences.append(_GAPS)
+    if panel.banded or any(smooth is None for _, smooth in calibrations.values()):
+        sentences.append("Points are groups of predicted risk, and are not corrected.")
+    sentences.append(_DIAGONAL)
+    for model in calibrations:
+        if model not in optimism:
+            reason = fi.Note.of(panel.reasons[model]).finding
+            sentences.append(f'"{model}" has no corrected curve. {reason}')
+    return " ".join(sentences)
 
 
 def _caption(
@@ -163,15 +253,13 @@ def _caption(
     elif has_curves:
         sentences.append("Curves are logistic splines.")
     if any(smooth is not None and smooth.in_gap.any() for _, smooth in calibrations.values()):
-        sentences.append("A curve is not drawn where its model makes no predictions.")
+        sentences.append(_GAPS)
     if panel.banded or not has_curves:
         are_tenths = all(len(groups.predicted) == 10 for groups, _ in calibrations.values())
         sentences.append(f"Points are {'tenths' if are_tenths else 'groups'} of predicted risk.")
     if panel.banded and any(np.isfinite(groups.lower).any() for groups in without_curve):
         sentences.append(f"Bars are {level} confidence intervals.")
-    sentences.append(
-        "The diagonal is perfect calibration, and the histogram shows the predictions."
-    )
+    sentences.append(_DIAGONAL)
     return " ".join(sentences) + rows_caption(panel)
 
 

@@ -25,10 +25,21 @@ class Curve(NamedTuple):
     """The scores that cut the subjects into narrow bins, to whose totals the curve is fitted."""
     bin_basis: Array
     """The spline's design matrix, with a row for each bin."""
-    p: Array
-    """The predictions at which the curve is drawn."""
+    grid: Array
+    """The logits of the predictions at which the curve is drawn."""
     grid_basis: Array
     """The spline's design matrix, with a row for each of `p`."""
+    knots: Array
+    """The spline's knots, on the logit scale."""
+
+    @property
+    def p(self) -> Array:
+        """The predictions at which the curve is drawn."""
+        return special.expit(self.grid)
+
+    def at(self, logits: Array) -> "Curve":
+        """Return the same curve, to be drawn at the predictions that have these logits."""
+        return self._replace(grid=logits, grid_basis=_basis(logits, self.knots))
 
     def fit(self, bundle: fi.Bundle) -> tuple[Array, Array]:
         """Return the curve on the logit scale, and its standard error for independent subjects."""
@@ -58,8 +69,11 @@ class Curve(NamedTuple):
         return self.grid_basis @ optimum.theta, np.sqrt(variance)
 
 
-def plan_curve(bundle: fi.Bundle) -> Curve | None:
-    """Return the most flexible curve that the events can support, or None if none can be fitted."""
+def plan_curve(bundle: fi.Bundle, most_knots: int | None = None) -> Curve | None:
+    """Return the most flexible curve that can be fitted, or None if none can.
+
+    `most_knots` is by default as many as the events can support.
+    """
     cuts = fine_cuts(bundle, _BINS)
     n_rarer = min(bundle.class_subjects)
     subjects, events, expected = bundle.ranked(
@@ -81,11 +95,11 @@ def plan_curve(bundle: fi.Bundle) -> Curve | None:
     grid = np.linspace(lowest, highest, 100)
     # Both outcomes weigh alike in placing the knots, so that they fall where the information is.
     balanced = events / bundle.n_events + (subjects - events) / bundle.n_non_events
-    for n_knots in range(_most_knots(n_rarer), 1, -1):
+    for n_knots in range(most_knots or _most_knots(n_rarer), 1, -1):
         outer_share = 0.1 if n_knots == 3 else 0.05
         shares = np.linspace(outer_share, 1 - outer_share, n_knots)
         knots = np.unique(logit_quantiles(balanced, shares))
-        curve = Curve(cuts, _basis(logits, knots), special.expit(grid), _basis(grid, knots))
+        curve = Curve(cuts, _basis(logits, knots), grid, _basis(grid, knots), knots)
         try:
             curve.fit(bundle)
         except fi.Undefined:
