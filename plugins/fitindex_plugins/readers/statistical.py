@@ -4,26 +4,17 @@ import importlib
 import os
 import re
 import struct
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import pandas as pd
 
 import fitindex as fi
-from fitindex.reading import (
-    Columns,
-    FileTable,
-    check_expansion,
-    counted,
-    equals_code,
-    listing,
-    plain,
-)
+from fitindex.reading import Columns, FileTable, check_expansion
+from fitindex_plugins.readers.codebook import Codebook, add_column
 from fitindex_plugins.readers.finish import finished
 from fitindex_plugins.readers.layout import EVERY, Missing, Raw, ReadOptions
-from fitindex_plugins.readers.tidy import missing_codes
 
 _KINDS = {
     ".sav": "sav",
@@ -62,67 +53,18 @@ def _read(path: Path, reading: ReadOptions) -> Raw:
     raw = Raw([], names, weight=weight)
     for name in wanted:
         column = frame[name]
-        notes = raw.notes.setdefault(name, [])
         if column.dtype.kind == "O" and "integer" in pd.api.types.infer_dtype(column):
             column = pd.to_numeric(column)  # Stata's integers come as objects if one is missing.
         if meta.readstat_variable_types.get(name) == "float":
             column = column.astype("float32")  # Widened, Stata's 0.7 would be 0.699999988.
-        if description := meta.column_names_to_labels.get(name):
-            raw.variable_labels[name] = description
-        labels = dict(meta.variable_value_labels.get(name, {}))
-        raw.value_labels[name] = labels
-
-        # A value is missing if the caller names its label or its code, or the file declares it.
-        is_missing = column.isin(
-            [code for code, label in labels.items() if label in reading.missing]
+        codebook = Codebook(
+            description=meta.column_names_to_labels.get(name) or "",
+            labels=dict(meta.variable_value_labels.get(name, {})),
+            missing=[(span["lo"], span["hi"]) for span in meta.missing_ranges.get(name, ())],
+            ordinal=meta.variable_measure.get(name) == "ordinal",
         )
-        for code in missing_codes(reading.missing):
-            is_missing |= equals_code(column, code)
-        for span in meta.missing_ranges.get(name, ()):
-            is_missing |= column.between(span["lo"], span["hi"])
-        if is_missing.any():
-            codes = listing(map(_as_typed, sorted(column[is_missing].unique())))
-            rows = counted(is_missing.sum(), "row")
-            notes.append(f"the declared missing code {codes} is in {rows}")
-            column = column.mask(is_missing)
-        if column.dtype.kind == "O":
-            n_blank = (column.astype(str).str.strip() == "").sum()
-            if n_blank:
-                notes.append(f"blank text in {counted(n_blank, 'row')} was read as missing")
-        ordinal = meta.variable_measure.get(name) == "ordinal"
-        raw.columns.append((name, _labelled(column, labels, ordinal, notes)))
+        add_column(raw, name, column, codebook, reading)
     return raw
-
-
-def _as_typed(code: object) -> object:
-    """A float32 is shown with its own shortest digits, which are those that were typed."""
-    return float(str(code)) if isinstance(code, np.float32) else code
-
-
-def _labelled(
-    column: pd.Series, labels: dict[Hashable, str], ordinal: bool, notes: list[str]
-) -> pd.Series:
-    """Turn codes that all have labels into categories, in the codes' order. 0/1 stays as it is.
-
-    Where two codes share a label, each has its code added to that label, in `labels` too.
-    """
-    if not labels or column.dtype.kind not in "iuf":
-        return column
-    codes = sorted(column.dropna().unique().tolist())
-    labelled_codes = [code for code in codes if code in labels]
-    if set(codes) <= {0, 1} or not labelled_codes:
-        return column
-    if len(labelled_codes) < len(codes):
-        listed = listing(labelled_codes)  # Not the labels, which may be people's names.
-        notes.append(f"only some values have labels ({listed}), so all were read as numbers")
-        return column
-    texts = [labels[code] for code in codes]
-    categories = [
-        text if texts.count(text) == 1 else f"{text} ({plain(code)})"
-        for text, code in zip(texts, codes, strict=True)
-    ]
-    labels.update(zip(codes, categories, strict=True))
-    return pd.Series(pd.Categorical(column.map(labels), categories, ordered=ordinal))
 
 
 def _weight_by(path: Path, kind: str, variable_types: Mapping[str, str]) -> str | None:
