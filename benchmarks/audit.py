@@ -20,9 +20,18 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from scenarios import classifiers, held_out, independent, resampled, smooth, validated, varied
+from scenarios import (
+    classifiers,
+    diagnostic,
+    held_out,
+    independent,
+    resampled,
+    smooth,
+    validated,
+    varied,
+)
 
-MODULES = (varied, validated, held_out, independent, resampled, smooth, classifiers)
+MODULES = (varied, validated, held_out, independent, resampled, smooth, classifiers, diagnostic)
 SCENARIOS = [scenario for module in MODULES for scenario in module.scenarios()]
 
 ALPHA, LEAST_COVERAGE, LARGEST_SIZE = 0.05, 0.85, 0.12

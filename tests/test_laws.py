@@ -45,7 +45,7 @@ UNSUPPORTED = {
 ROW_REFUSALS = {"in_memory_only", "pooled", "tie_at_target", "target_barely_reached"}
 ROW_REFUSALS |= {"two_classes_only"}  # On Dask there is no AUC of three classes to test.
 """A row may lack a number in only one of the two ways if its note has one of these codes."""
-NOT_SMOOTH = ["sensitivity_at", "ppv_at", "ks", "ici", "e50", "e90", "emax"]
+NOT_SMOOTH = ["sensitivity_at", "specificity_at", "ppv_at", "ks", "ici", "e50", "e90", "emax"]
 """The standard errors of these indices depend on a window, or on how the jackknife groups rows."""
 ROUGHLY = 0.4
 """Two methods' standard errors agree to within this. Ignoring four copies would halve one."""

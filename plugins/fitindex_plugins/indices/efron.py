@@ -1,8 +1,7 @@
 import math
 
 import fitindex as fi
-from fitindex_plugins.indices.brier import brier_score
-from fitindex_plugins.shared.scores import null_brier_score
+from fitindex_plugins.indices.scaled_brier import scaled_brier_score
 
 
 @fi.fit_index(
@@ -18,5 +17,5 @@ from fitindex_plugins.shared.scores import null_brier_score
     references=["Efron (1978)"],
 )
 def efron(bundle: fi.Bundle) -> fi.Estimate:
-    """1 - Brier / var(y), also known as the scaled Brier score."""
-    return 1 - brier_score(bundle) / null_brier_score(bundle)
+    """1 - Brier / var(y), which is the same number as `scaled_brier`."""
+    return scaled_brier_score(bundle)

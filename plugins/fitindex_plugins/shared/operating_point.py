@@ -64,6 +64,23 @@ def flagging_at_most(
     return OperatingPoint(-negated_score, max(hits, 0), max(false_alarms, 0))
 
 
+def finding_at_least(bundle: fi.Bundle, sensitivity: float) -> OperatingPoint:
+    """The highest cutoff that reaches a `sensitivity`, as `fi.Cutoff` chooses it."""
+    n_events = bundle.n_events
+    n_non_events = bundle.n_non_events
+    most_missed = (1 - sensitivity) * n_events + ROUNDING * bundle.n
+
+    def if_reached(
+        score: Array, events: Array, events_below: Array, non_events_below: Array
+    ) -> tuple[Array, Array, Array]:
+        reached = (events_below <= most_missed) & (events > 0)
+        return np.where(reached, score, -np.inf), reached * events_below, reached * non_events_below
+
+    # All three are largest at the highest cutoff that reaches it.
+    cutoff, misses, rejections = bundle.ranked(if_reached, largest=True)
+    return OperatingPoint(cutoff, n_events - misses, max(n_non_events - rejections, 0))
+
+
 def _flagging_share_of_everyone(bundle: fi.Bundle, share: float) -> OperatingPoint:
     """The lowest cutoff that flags at most a `share` of all the subjects, censored or not."""
     scores, shares = from_top(bundle)
@@ -88,13 +105,25 @@ def next_score_below(bundle: fi.Bundle, cutoff: float) -> float:
     return highest
 
 
+def next_score_above(bundle: fi.Bundle, cutoff: float) -> float:
+    """The lowest score over `cutoff`, or infinity if there is none."""
+    if bundle.follow_up is not None:
+        scores = bundle.follow_up.score
+        return float(scores[scores > cutoff].min(initial=np.inf))
+    negated_score: float = bundle.ranked(
+        lambda score: np.where(score > cutoff, -score, -np.inf), largest=True
+    )
+    return -negated_score
+
+
 def with_cutoff(
-    bundle: fi.Bundle, estimate: fi.Estimate, point: OperatingPoint, target_text: str
+    bundle: fi.Bundle, value: fi.Estimate | fi.Result, point: OperatingPoint, target_text: str
 ) -> fi.Result:
-    """The estimate with its target and cutoff printed beside it, and the point's rates as details.
+    """The value with its target and cutoff printed beside it, and the point's rates as details.
 
     The cutoff is given as a probability, or in the model's own points.
     """
+    result = value if isinstance(value, fi.Result) else fi.Result.of(value)
     link = bundle.link
     flagged = point.hits + point.false_alarms
     cutoff = link.as_given(point.score) if link.points else link.p(np.array([point.score]))[0]
@@ -109,9 +138,9 @@ def with_cutoff(
         "share": [share],
     }
     if not share:
-        return fi.Result.of(estimate, aside=f"{target_text}, no cutoff", details=details)
+        return replace(result, aside=f"{target_text}, no cutoff", details=details)
     cutoff_text = chosen_cutoff_text(link, point.score, next_score_below(bundle, point.score))
-    return fi.Result.of(estimate, aside=f"{target_text}, cutoff {cutoff_text}", details=details)
+    return replace(result, aside=f"{target_text}, cutoff {cutoff_text}", details=details)
 
 
 def has_own_interval(bundle: fi.Bundle) -> bool:

@@ -12,7 +12,7 @@ import fitindex as fi
 from fitindex import testing
 from support import flat, simulated
 
-KEYS = ["sensitivity_at", "ppv_at", "partial_auc"]
+KEYS = ["sensitivity_at", "specificity_at", "ppv_at", "partial_auc"]
 
 
 def at(key, data, model="p", layout=None, **options):
@@ -95,6 +95,7 @@ SCORES = simulated(400, 3).assign(
     [
         ("sensitivity_at(specificity=0.8)", fi.Cutoff(specificity=0.8), "sensitivity"),
         ("sensitivity_at(specificity=0.9)", fi.Cutoff(specificity=0.9), "sensitivity"),
+        ("specificity_at(sensitivity=0.9)", fi.Cutoff(sensitivity=0.9), "specificity"),
         ("ppv_at(share=0.2)", fi.Cutoff(share=0.2), "ppv"),
     ],
 )
@@ -211,6 +212,7 @@ def test_no_interval_on_training_rows(key):
     [
         ("sensitivity_at", {"specificity": 0.9, "ppv": 0.5}, "not both"),
         ("sensitivity_at", {"specificity": 95}, "specificity must be"),
+        ("specificity_at", {"sensitivity": 1}, "sensitivity must be"),
         ("ppv_at", {"share": 0}, "share must be"),
         ("partial_auc", {"specificity": "high"}, "specificity must be"),
     ],

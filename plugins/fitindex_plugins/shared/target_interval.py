@@ -3,6 +3,7 @@
 At any one cutoff the likelihood is a product of two binomials. Moving one of them to the target
 spends some of the deviance that the level allows, and the rest moves the sensitivity. The limits
 are the farthest that any cutoff reaches, so no density is estimated and ties stay whole.
+In a mirrored `RocView` it is the interval of a specificity.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 
 import fitindex as fi
 from fitindex.numerics import Array, margin
+from fitindex_plugins.shared.roc_view import Cutoffs, RocView
 
 METHOD = fi.Method(
     "the unsmoothed profile empirical likelihood interval",
@@ -18,49 +20,47 @@ METHOD = fi.Method(
 )
 
 
-def interval_at_specificity(bundle: fi.Bundle, target: float, hits: float) -> tuple[float, float]:
+def interval_at_specificity(roc: RocView, target: float, hits: float) -> tuple[float, float]:
     """The limits of the sensitivity at a `target` specificity, whose cutoff finds `hits` events."""
-    n1 = bundle.n_events
-    n0 = bundle.n_non_events
-    critical_deviance = _critical_deviance(bundle)
+    n1 = roc.n_events
+    n0 = roc.n_non_events
+    critical_deviance = _critical_deviance(roc)
 
-    def highest_rates(
-        events: Array, events_below: Array, non_events_below: Array
-    ) -> tuple[Array, Array]:
+    def highest_rates(cutoffs: Cutoffs) -> tuple[Array, Array]:
         """The highest miss rate, and the highest sensitivity, that a cutoff at each score allows.
 
         If the score meets the target, its own events count as misses for the first. If it does
         not, they count as hits for the second.
         """
+        _, events, events_below, non_events_below = cutoffs
         spare_deviance = critical_deviance - _deviance(non_events_below, n0, target)
         meets_target = non_events_below >= target * n0
         miss_rate = _upper_limit(events_below + events, n1, spare_deviance, meets_target)
         sensitivity = _upper_limit(n1 - events_below, n1, spare_deviance, ~meets_target)
         return miss_rate, sensitivity
 
-    miss_rate, sensitivity = bundle.ranked(highest_rates, largest=True)
-    return _limits(bundle, hits, miss_rate, sensitivity)
+    miss_rate, sensitivity = roc.largest(highest_rates)
+    return _limits(roc, hits, miss_rate, sensitivity)
 
 
-def interval_at_ppv(bundle: fi.Bundle, target: float, hits: float) -> tuple[float, float]:
+def interval_at_ppv(roc: RocView, target: float, hits: float) -> tuple[float, float]:
     """The limits of the sensitivity at a `target` PPV, whose cutoff finds `hits` events.
 
     Given the PPV, the sensitivity follows from a second binomial: the share that is flagged, of
     the subjects who are either flagged or missed events.
     """
-    n1 = bundle.n_events
-    n0 = bundle.n_non_events
-    critical_deviance = _critical_deviance(bundle)
+    n1 = roc.n_events
+    n0 = roc.n_non_events
+    critical_deviance = _critical_deviance(roc)
     # A few subjects at the top can have any PPV, which does not matter if a lower cutoff has it.
-    n_sure_hits = bundle.shared(sure_hits, target, True)
+    n_sure_hits = sure_hits(roc, target, by_ppv=True)
 
     def as_sensitivity(flagged_share: Array) -> Array:
         return target * flagged_share / (target * flagged_share + 1 - flagged_share)
 
-    def highest_rates(
-        events: Array, events_below: Array, non_events_below: Array
-    ) -> tuple[Array, Array]:
+    def highest_rates(cutoffs: Cutoffs) -> tuple[Array, Array]:
         """The highest miss rate and the highest sensitivity that each cutoff allows."""
+        _, events, events_below, non_events_below = cutoffs
         hits_here = n1 - events_below
         flagged = n1 + n0 - events_below - non_events_below
         flagged_or_missed = flagged + events_below
@@ -73,38 +73,44 @@ def interval_at_ppv(bundle: fi.Bundle, target: float, hits: float) -> tuple[floa
         miss_rate_with_tie = _upper_limit(events_below + events, n1, spare_deviance, in_doubt)
         return np.maximum(miss_rate, miss_rate_with_tie), as_sensitivity(highest_share)
 
-    miss_rate, sensitivity = bundle.ranked(highest_rates, largest=True)
-    return _limits(bundle, hits, miss_rate, sensitivity)
+    miss_rate, sensitivity = roc.largest(highest_rates)
+    return _limits(roc, hits, miss_rate, sensitivity)
 
 
-def sure_hits(bundle: fi.Bundle, target: float, by_ppv: bool) -> float:
+def sure_hits(roc: RocView, target: float, by_ppv: bool) -> float:
     """The most events found by a cutoff whose specificity or PPV is significantly above target."""
-    n1 = bundle.n_events
-    n0 = bundle.n_non_events
-    critical_deviance = _critical_deviance(bundle)
+    return roc.bundle.shared(_sure_hits, roc.mirrored, target, by_ppv)
 
-    def hits_if_sure(events_below: Array, non_events_below: Array) -> Array:
+
+def _sure_hits(bundle: fi.Bundle, mirrored: bool, target: float, by_ppv: bool) -> float:
+    roc = RocView(bundle, mirrored)
+    n1 = roc.n_events
+    n0 = roc.n_non_events
+    critical_deviance = _critical_deviance(roc)
+
+    def hits_if_sure(cutoffs: Cutoffs) -> Array:
+        _, _, events_below, non_events_below = cutoffs
         hits = n1 - events_below
         count = hits if by_ppv else non_events_below
         total = hits + n0 - non_events_below if by_ppv else n0
         is_sure = (count > target * total) & (_deviance(count, total, target) > critical_deviance)
         return hits * is_sure
 
-    return float(bundle.ranked(hits_if_sure, largest=True))
+    return float(roc.largest(hits_if_sure))
 
 
-def _critical_deviance(bundle: fi.Bundle) -> float:
+def _critical_deviance(roc: RocView) -> float:
     """The quantile of chi-square on 1 df at the level of the interval."""
-    return margin(1, bundle.level) ** 2
+    return margin(1, roc.bundle.level) ** 2
 
 
 def _limits(
-    bundle: fi.Bundle, hits: float, highest_miss_rate: float, highest_sensitivity: float
+    roc: RocView, hits: float, highest_miss_rate: float, highest_sensitivity: float
 ) -> tuple[float, float]:
     """The limits that other cutoffs reach, or those of the chosen cutoff if they are wider."""
-    n1 = bundle.n_events
+    n1 = roc.n_events
     misses_and_hits = np.array([n1 - hits, hits])
-    deviances = np.full(2, _critical_deviance(bundle))
+    deviances = np.full(2, _critical_deviance(roc))
     miss_rate, sensitivity = _upper_limit(misses_and_hits, n1, deviances, True).tolist()
     lower = 1 - max(highest_miss_rate, miss_rate)
     upper = max(highest_sensitivity, sensitivity)
