@@ -151,7 +151,7 @@ def test_the_scaled_brier_score_is_scikit_learns(n_classes):
 
 def test_the_scaled_brier_score_with_censoring_is_riskregressions():
     """From tests/data/ipa.R."""
-    follow_up = {"time": "days", "horizon": 1826, "censoring": []}
+    follow_up = {"time": "days", "horizon": 1500.5, "censoring": []}
     found = [at("scaled_brier", load("gbsg.csv"), name, "status", **follow_up) for name in "ab"]
-    assert [result.value for result in found] == approx([])
+    assert [result.value for result in found] == approx([0.08170513409, 0.12589283336])
     assert all(result.lower < result.value < result.upper for result in found)
