@@ -143,8 +143,9 @@ def test_every_estimate_gets_an_interval(arguments):
     table = result.to_frame().query(
         "status == 'ok' and `index` in @estimates", local_dict={"estimates": estimates}
     )
-    # One heavily weighted subject at its target makes sensitivity_at jump, as a tie does.
-    jumps = (table["index"] == "sensitivity_at") & table["note"].str.contains("sensitivity jumps")
+    # One heavily weighted subject at its target makes a rate there jump, as a tie does.
+    at_target = table["index"].isin(["sensitivity_at", "specificity_at"])
+    jumps = at_target & table["note"].str.contains("jumps at the target")
     withheld = (table["index"] == "emax") | (jumps & ("sampling_weights" in arguments))
     assert len(table) > 60 and table["lower"].isna().equals(withheld)
 
