@@ -22,6 +22,7 @@ from joblib import Parallel, delayed
 
 from scenarios import (
     classifiers,
+    contrasts,
     diagnostic,
     held_out,
     independent,
@@ -31,7 +32,17 @@ from scenarios import (
     varied,
 )
 
-MODULES = (varied, validated, held_out, independent, resampled, smooth, classifiers, diagnostic)
+MODULES = (
+    varied,
+    validated,
+    held_out,
+    independent,
+    resampled,
+    smooth,
+    classifiers,
+    diagnostic,
+    contrasts,
+)
 SCENARIOS = [scenario for module in MODULES for scenario in module.scenarios()]
 
 ALPHA, LEAST_COVERAGE, LARGEST_SIZE = 0.05, 0.85, 0.12

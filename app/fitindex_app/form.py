@@ -71,7 +71,7 @@ def _names(variables: Variables) -> list[str]:
 
 def _data(state: State, catalogue: Catalogue) -> Tag:
     """The section that opens a file, with the options for reading the last one tried."""
-    about = tags.p(f"SPSS, Stata, SAS, Excel, CSV or Parquet, up to {MOST_BYTES // 10**6} MB.")
+    about = tags.p(f"SPSS, Stata, SAS, R, Excel, CSV or Parquet, up to {MOST_BYTES // 10**6} MB.")
     dataset = state.dataset
     if dataset is not None:
         size = f"{counted(dataset.rows, 'row')}, {counted(len(dataset.variables), 'variable')}"

@@ -10,13 +10,12 @@ Most measures read the rows weighted to the prevalence. Two kinds read them as t
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from fitindex.analysis.values import ByCell, computed
 from fitindex.bundle.bundle import Bundle
 from fitindex.engine.info import IndexInfo
 from fitindex.engine.plugin import Index, Pairwise
-from fitindex.engine.registry import Registry
 from fitindex.engine.runner import Runner
 from fitindex.models.baseline import nulls_differ
 from fitindex.models.case_control import shifted
@@ -38,28 +37,38 @@ def computed_by_reading(
     if not (isinstance(backend, Study) and backend.is_case_control):
         return computed(backend, runner, indices, optional, inspect)
     results: dict[str, ByCell] = {}
-    for reading, group in by_reading(backend, indices, runner.registry).items():
+    for reading, group in by_reading(backend, indices, runner).items():
         results |= computed(read_as(backend, reading), runner, group, optional, inspect)
     return results
 
 
 def by_reading(
-    study: Study, measures: Iterable[Measure], registry: Registry
+    study: Study, measures: Iterable[Measure], runner: Runner
 ) -> dict[Reading, list[Measure]]:
     """Sort some indices, or some pairwise tests, by how they read the rows."""
+    of_tests: Reading = "fit" if _describes_fits(study) else "weighted"
     grouped: dict[Reading, list[Measure]] = {}
     for measure in measures:
-        info = measure.info
-        if not isinstance(info, IndexInfo) and info.index:
-            # A test of the difference in an index reads the rows as that index does.
-            info = registry.find("index", info.index).info
-        reading: Reading = "weighted"
-        if isinstance(info, IndexInfo) and info.given_outcome:
-            reading = "given_outcome"
-        elif not isinstance(info, IndexInfo) or info.kind in ("test", "total"):
-            reading = "fit" if _describes_fits(study) else "weighted"
+        index = _index_of(measure, runner)
+        if index is None or index.info.kind in ("test", "total"):
+            reading = of_tests
+        else:
+            reading = "given_outcome" if _is_given_outcome(index, runner) else "weighted"
         grouped.setdefault(reading, []).append(measure)
     return grouped
+
+
+def _index_of(measure: Index | Pairwise, runner: Runner) -> Index | None:
+    """The index itself, or the index whose difference a pairwise test is of, if there is one."""
+    info = measure.info
+    if isinstance(info, IndexInfo):
+        return cast(Index, measure)
+    return runner.registry.find("index", info.index) if info.index else None
+
+
+def _is_given_outcome(index: Index, runner: Runner) -> bool:
+    declared = index.info.given_outcome
+    return declared(runner.options_for(index)) if callable(declared) else declared
 
 
 def _describes_fits(study: Study) -> bool:

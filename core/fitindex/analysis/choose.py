@@ -89,7 +89,7 @@ def _variance_for(backend: Backend, plan: Plan, values: Values) -> Variance:
         # An influence function belongs to the rows that it came from, so each reading has values.
         return ByReading(
             backend,
-            plan.registry,
+            plan.runner,
             lambda study: build(study, Values(partial(computed, study, plan.runner))),
         )
     return for_each_sample(backend, values, build)

@@ -118,7 +118,7 @@ def compare(file: str, models: tuple[str, ...], **arguments: Any) -> None:
     """Compare models on the data in FILE.
 
     A MODEL is a formula to fit, or a column of predicted probabilities. FILE is CSV or TSV (also
-    gzipped, or - for standard input), Excel, Parquet (a file or a folder), SPSS, Stata or SAS.
+    gzipped, or - for standard input), Excel, Parquet (a file or a folder), SPSS, Stata, SAS or R.
     An option for models applies to all of them, or with NAME= to the model of that name.
 
     \b

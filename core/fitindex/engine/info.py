@@ -197,8 +197,10 @@ class IndexInfo(MeasureInfo):
     """Whether cross-validation averages the index over folds that are centres, and not pools it."""
     by_rank: bool = False
     """Whether the index depends only on the order of the scores."""
-    given_outcome: bool = False
-    """Whether the index conditions on the outcome, so that the prevalence does not affect it."""
+    given_outcome: bool | Callable[[Mapping[str, object]], bool] = False
+    """Whether it conditions on the outcome, so that the prevalence does not affect it.
+
+    If that depends on its options, this is a function of them."""
     noise_inflated: bool = False
     """Whether noise raises the index from a true 0. Only the bootstrap then gives an interval."""
     scale: IndexScale = "identity"

@@ -60,7 +60,7 @@ class IndexKeywords(MeasureKeywords, total=False):
     by_fold: bool
     by_centre: bool
     by_rank: bool
-    given_outcome: bool
+    given_outcome: bool | Callable[[Mapping[str, object]], bool]
     noise_inflated: bool
     scale: IndexScale
     subsample: bool

@@ -13,6 +13,7 @@ from fitindex.api.result import Report
 from fitindex.arrays import Array
 from fitindex.engine.info import WriterInfo
 from fitindex.errors import FitIndexError, PluginError, Undefined
+from fitindex.models.calibrated import Calibrated
 from fitindex.notes import codes_of
 from fitindex.testing.cases import (
     UNDEFINED_ADVICE,
@@ -119,6 +120,7 @@ def _failures(tested: PluginUnderTest, use: Callable[[Comparison], object]) -> I
         ("predictions", {"$\\a$": "p", "b": plain["p"] ** 1.5}, plain, {}),
         ("fits", {"a": "y ~ x", "b": "y ~ x + g"}, plain, {}),
         ("subgroups", {"a": "p", "b": "y ~ x"}, plain, {"by": "g"}),
+        ("a recalibration", {"a": Calibrated("p", "logistic")}, plain, {}),
         ("sampling weights", {"a": "y ~ x"}, weighted, {"sampling_weights": "w"}),
     ]
     cases += [(case, models, data, {}) for case, models, data in hard_cases()]

@@ -6,6 +6,7 @@ from fitindex_plugins.shared.diagnostic_ratio import diagnostic_ratio
 
 @fi.fit_index(
     label="Negative likelihood ratio",
+    given_outcome=True,
     in_text="negative likelihood ratio",
     group="classification",
     order=6.6,

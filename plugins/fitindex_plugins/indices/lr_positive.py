@@ -6,6 +6,7 @@ from fitindex_plugins.shared.diagnostic_ratio import diagnostic_ratio
 
 @fi.fit_index(
     label="Positive likelihood ratio",
+    given_outcome=True,
     in_text="positive likelihood ratio",
     group="classification",
     order=6.3,

@@ -15,6 +15,7 @@ from fitindex_plugins.shared.roc_view import RocView
     needs=["both_classes"],
     default=False,
     by_rank=True,
+    given_outcome=lambda options: options["ppv"] is None,
     scale="logit",
 )
 def sensitivity_at(

@@ -6,6 +6,7 @@ from fitindex_plugins.shared.roc_view import RocView
 
 @fi.fit_index(
     label="Specificity at a target",
+    given_outcome=True,
     in_text="specificity at a target",
     group="ranking",
     order=11.5,

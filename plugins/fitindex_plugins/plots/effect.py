@@ -58,6 +58,7 @@ class _Line(NamedTuple):
     multiclass=True,
     by_group=False,
     default=False,
+    of_coefficients=True,
     supports=["design", "censoring", "imputations", "validation"],
 )
 def effect(

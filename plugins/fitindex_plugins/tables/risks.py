@@ -45,6 +45,7 @@ def _display(table: pd.DataFrame, style: fi.Style) -> list[PrintedRow]:
     multiclass=True,
     by_group=False,
     default=False,
+    of_coefficients=True,
     aliases=["margins"],
     display=_display,
     supports=["design", "censoring", "imputations", "validation"],

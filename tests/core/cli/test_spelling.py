@@ -51,7 +51,7 @@ ONLY_IN_PYTHON = ["fi.Evaluator", "fi.bundles", "fi.scorer", "plugins=", "on_err
         ("fi.Formula(..., classes=[lowest, ..., highest])", "--classes lowest,...,highest"),
         ('fi.read(..., missing="age=99")', "--missing age=99"),
         ('fi.Calibrated(model, "temperature")', "--calibrate temperature"),
-        ("fi.Cutoff and fi.Calibrated", "--cutoff and --calibrate"),
+        ("fi.Cutoff and fi.Calibrated", "--cutoff and --calibrate logistic"),
         ("cutoff=fi.Cutoff(specificity=0.9)", "--cutoff specificity=0.9"),
         ('result.plot("calibration")', "--plot calibration=calibration.png"),
         ('result.plot("pr", bins=5)', "--plot pr=pr.png --option pr.bins=5"),

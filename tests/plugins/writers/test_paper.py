@@ -117,7 +117,7 @@ def test_a_manuscript_gives_no_advice(format):
         text = result.render(format).replace("\\_", "_")
         assert re.search(r"Not shown|le_cessie|test=", str(result))
         assert not re.search(r"Not shown|le_cessie|fi\.validate|Use lr|test=|to_frame|Give ", text)
-    assert '"fi.x C=" has' in flat(
+    assert '"fi.x C=" shares' in flat(
         fi.compare({"fi.x C=": "p", "b": "p"}, DATA, y="y").render("markdown")
     )
 

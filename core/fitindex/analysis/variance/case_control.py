@@ -7,7 +7,7 @@ from fitindex.analysis.case_control import by_reading, read_as
 from fitindex.analysis.variance.protocol import ByContrast, Contrast, Curve, Effort, Variance
 from fitindex.arrays import Array
 from fitindex.engine.plugin import Index, Pairwise
-from fitindex.engine.registry import Registry
+from fitindex.engine.runner import Runner
 from fitindex.models.study import Cell, Study
 from fitindex.resampling.intervals import Uncertainty
 
@@ -15,11 +15,9 @@ from fitindex.resampling.intervals import Uncertainty
 class ByReading:
     """Passes each measure to the variance that `build` chooses for the rows as it reads them."""
 
-    def __init__(
-        self, study: Study, registry: Registry, build: Callable[[Study], Variance]
-    ) -> None:
+    def __init__(self, study: Study, runner: Runner, build: Callable[[Study], Variance]) -> None:
         self._study = study
-        self._registry = registry
+        self._runner = runner
         self._variance = cache(lambda reading: build(read_as(study, reading)))
 
     def of(
@@ -29,7 +27,7 @@ class ByReading:
             # Only the design's variance gives the joint variance of two subgroups.
             return self._variance("weighted").of(indices, contrasts, effort)
         results: dict[str, ByContrast] = {}
-        for reading, group in by_reading(self._study, indices, self._registry).items():
+        for reading, group in by_reading(self._study, indices, self._runner).items():
             results |= self._variance(reading).of(group, contrasts, effort)
         return results
 
@@ -37,7 +35,7 @@ class ByReading:
         self, tests: Sequence[Pairwise], contrasts: Sequence[Contrast]
     ) -> dict[str, ByContrast]:
         results: dict[str, ByContrast] = {}
-        for reading, group in by_reading(self._study, tests, self._registry).items():
+        for reading, group in by_reading(self._study, tests, self._runner).items():
             results |= self._variance(reading).of_tests(group, contrasts)
         return {test.info.key: results[test.info.key] for test in tests}
 

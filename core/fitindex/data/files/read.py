@@ -39,7 +39,7 @@ def read(
     plugins: Iterable[object] | Registry = (),
     **options: object,
 ) -> pd.DataFrame:
-    """Read CSV or TSV (also gzipped), Excel, Parquet, SPSS, Stata or SAS into a DataFrame.
+    """Read CSV or TSV (also gzipped), Excel, Parquet, SPSS, Stata, SAS or R into a DataFrame.
 
     Values that were read as missing or merged are noted in the table's `attrs`, and `compare`
     prints the notes on the columns that it uses.
