@@ -11,6 +11,7 @@ import numpy as np
 from fitindex.arrays import Array
 from fitindex.data.design import SamplingDesign
 from fitindex.data.sample import Sample
+from fitindex.engine.info import IndexInfo
 from fitindex.methods import Method
 from fitindex.models.model import Fitted, Scores
 from fitindex.models.study import Cell, Study
@@ -31,6 +32,11 @@ from fitindex.resampling.scheme import (
 from fitindex.resampling.workers import Progress
 
 METHOD = Method("the bootstrap standard deviation of the optimism (fitindex's own method)")
+_INFINITE_IN_RESAMPLE = Note(
+    "undefined_draws",
+    "The measure was infinite in some resamples, so its optimism cannot be estimated.",
+    'Use method="cv".',
+)
 MEMORISES = Note(
     "memorises",
     "The bootstrap cannot correct the optimism of a model that fits its training data this "
@@ -107,6 +113,8 @@ class Optimism(Scheme):
                 note = ""
             else:
                 mean_optimism, note = mean_where_defined(optimism)
+            if math.isinf(mean_optimism) and not _is_worst(-mean_optimism, index.info):
+                mean_optimism, note = math.nan, _INFINITE_IN_RESAMPLE
             deviations = scaled_deviations(optimism, 1)
             estimates.append(ResampledEstimate(apparent - mean_optimism, deviations, note))
         return estimates
@@ -114,6 +122,12 @@ class Optimism(Scheme):
     def uncertainty(self, estimate: ResampledEstimate, sample: Sample, level: float) -> Uncertainty:
         uncertainty = uncertainty_from_deviations(estimate.series, sample.design.df, METHOD)
         return uncertainty._replace(caveat=sample.design.caveat)
+
+
+def _is_worst(value: float, index: IndexInfo) -> bool:
+    """Whether a value is the worst that an index can have, as an infinite log loss is."""
+    lowest, highest = index.range
+    return value == (highest if index.better == "lower" else lowest) or index.target is not None
 
 
 class CurveOptimism(NamedTuple):

@@ -90,7 +90,7 @@ def test_fits_are_ranked_and_tested_on_the_sample_as_drawn(data):
     assert result["bic", "large"].value == pytest.approx(large.bic)
     statistic = result.pairs.query("test == 'lr'").value.item()
     assert statistic == pytest.approx(2 * (large.llf - small.llf))
-    assert result.best == "large"
+    assert result.verdict == fi.compare(MODELS, data, best_by="bic").verdict
     assert "prevalence of 5%" in str(result)
 
 

@@ -155,3 +155,14 @@ def test_the_scaled_brier_score_with_censoring_is_riskregressions():
     found = [at("scaled_brier", load("gbsg.csv"), name, "status", **follow_up) for name in "ab"]
     assert [result.value for result in found] == approx([0.08170513409, 0.12589283336])
     assert all(result.lower < result.value < result.upper for result in found)
+
+
+def test_a_resample_without_false_positives_leaves_the_optimism_undefined():
+    x = np.arange(60.0)
+    y = (x >= 30) * 1
+    y[[20, 45]] = [1, 0]  # The one false positive is missing from a third of the resamples.
+    data = pd.DataFrame({"x": x, "y": y})
+    call = {"method": "optimism", "replicates": 20, "seed": 1, "workers": 1}
+    result = fi.validate({"m": "y ~ x"}, data, indices=["lr_positive"], **call)["lr_positive", "m"]
+    assert np.isnan(result.value)
+    assert "infinite in some resamples" in result.note
