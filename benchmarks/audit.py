@@ -21,6 +21,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from scenarios import (
+    case_control,
     classifiers,
     contrasts,
     diagnostic,
@@ -42,6 +43,7 @@ MODULES = (
     classifiers,
     diagnostic,
     contrasts,
+    case_control,
 )
 SCENARIOS = [scenario for module in MODULES for scenario in module.scenarios()]
 

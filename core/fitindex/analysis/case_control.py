@@ -46,6 +46,8 @@ def by_reading(
     study: Study, measures: Iterable[Measure], runner: Runner
 ) -> dict[Reading, list[Measure]]:
     """Sort some indices, or some pairwise tests, by how they read the rows."""
+    if not study.is_case_control:
+        return {"weighted": list(measures)}
     of_tests: Reading = "fit" if _describes_fits(study) else "weighted"
     grouped: dict[Reading, list[Measure]] = {}
     for measure in measures:

@@ -8,7 +8,7 @@ from fitindex.analysis.analysis import Analysis, all_rows, printed_indices
 from fitindex.analysis.case_control import computed_by_reading
 from fitindex.analysis.plan import Plan
 from fitindex.analysis.values import Values, computed, is_complete, suits_some_model
-from fitindex.analysis.variance.case_control import ByReading
+from fitindex.analysis.variance.case_control import ByReading, ByTrainingRows
 from fitindex.analysis.variance.design import ByDesign
 from fitindex.analysis.variance.independent import IndependentRows
 from fitindex.analysis.variance.named_samples import for_each_sample
@@ -83,7 +83,12 @@ def _variance_for(backend: Backend, plan: Plan, values: Values) -> Variance:
     def build(study: Study, study_values: Values) -> Variance:
         if all(sample.design.simple for sample in study.samples):
             return IndependentRows(study, plan.runner, study_values)
-        return ByDesign(study, plan, study_values)
+        by_design = ByDesign(study, plan, study_values)
+        if all(sample.as_drawn.design.simple for sample in study.samples):
+            return ByTrainingRows(
+                study, by_design, IndependentRows(study, plan.runner, study_values)
+            )
+        return by_design
 
     if backend.is_case_control:
         # An influence function belongs to the rows that it came from, so each reading has values.

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fitindex.analysis.analysis import Analysis, ValidationRecord, all_rows
+from fitindex.analysis.case_control import by_reading, read_as
 from fitindex.analysis.choose import analysis_of
 from fitindex.analysis.plan import Plan
 from fitindex.analysis.values import ByCell, Values, computed, suits_some_model
+from fitindex.analysis.variance.case_control import ByReading
 from fitindex.analysis.variance.influences import Influences
+from fitindex.analysis.variance.protocol import Variance
 from fitindex.analysis.variance.resampler import Resampler
 from fitindex.analysis.variance.validated import Validated
 from fitindex.bundle.provenance import Provenance
@@ -90,9 +93,16 @@ def validated(
             all_held_out = None if held_out is None else held_out.ungrouped()
             return build(all_rows(overview), study.ungrouped(), all_held_out)
 
-        test_set = None
-        if held_out is not None and not folds_differ:
-            test_set = _as_test_set(held_out, plan.runner, corrected, indices)
+        def variance_on(held_out: Study | None) -> Variance:
+            test_set = None
+            if held_out is not None and not folds_differ:
+                test_set = _as_test_set(held_out, plan.runner, corrected, indices)
+            return Validated(corrected, refits, held_out, test_set)
+
+        if held_out is not None and held_out.is_case_control:
+            variance: Variance = ByReading(held_out, plan.runner, variance_on)
+        else:
+            variance = variance_on(held_out)
         training = analysis_of(study, overview, plan) if held_out is None else None
         return Analysis(
             overview,
@@ -100,7 +110,7 @@ def validated(
             reference,
             held_out,
             corrected,
-            Validated(corrected, refits, held_out, test_set),
+            variance,
             without_subgroups,
             ValidationRecord(refits, has_apparent, training, uncorrected),
         )
@@ -178,11 +188,13 @@ def _apparent_values(study: Study, runner: Runner, indices: Sequence[Index]) -> 
     Any other index that is asked of the returned values has no cells.
     """
     apparent: dict[str, dict[Cell, Result]] = {index.info.key: {} for index in indices}
-    for name, scored in study.scored.items():
-        for group, part in ({None: None} | study.parts(scored.sample)).items():
-            bundle = as_new(study, name, scored, part)
-            for key, result in runner.evaluate(indices, bundle).items():
-                apparent[key][group, name] = result
+    for reading, alike in by_reading(study, indices, runner).items():
+        rows = read_as(study, reading)
+        for name, scored in rows.scored.items():
+            for group, part in ({None: None} | rows.parts(scored.sample)).items():
+                bundle = as_new(rows, name, scored, part)
+                for key, result in runner.evaluate(alike, bundle).items():
+                    apparent[key][group, name] = result
     return Values(lambda others: {index.info.key: {} for index in others}, apparent)
 
 

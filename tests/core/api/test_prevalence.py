@@ -166,3 +166,28 @@ def test_what_does_not_go_with_a_prevalence_is_refused(data, arguments, message)
     call = {"models": "y ~ a", "prevalence": PREVALENCE} | arguments
     with pytest.raises(fi.InputError, match=message):
         fi.compare(data=data, **call)
+
+
+def test_training_rows_give_no_default_interval(data):
+    call = {"prevalence": PREVALENCE, "cutoff": 0.1, "indices": ["ppv"]}
+    result = fi.compare({"fitted": "y ~ a", "given": "p"}, data, **call)
+    assert np.isnan(result["ppv", "fitted"].lower)
+    assert result["ppv", "given"].lower < result["ppv", "given"].value
+    bootstrapped = result.bootstrap(50, seed=1, workers=1)["ppv", "fitted"]
+    assert bootstrapped.lower < bootstrapped.value < bootstrapped.upper
+
+
+def test_cross_validation_keeps_the_intervals_that_condition_on_the_outcome(data):
+    call = {"indices": ["auc", "specificity_at"], "cv": PredefinedSplit(data.fold), "workers": 1}
+    plain = fi.validate("y ~ a + b", data, **call).to_frame()
+    result = fi.validate("y ~ a + b", data, prevalence=0.001, **call).to_frame()
+    columns = ["lower", "upper"]
+    assert_allclose(result[columns], plain[columns], equal_nan=False)
+
+
+def test_the_offset_of_the_sampling_is_not_called_an_adjustment(data):
+    options = {"regression": {"terms": ["a"]}}
+    result = fi.compare({"m": "y ~ a + b"}, data, prevalence=PREVALENCE, options=options)
+    text = " ".join(result.render(show="regression").split())
+    assert "adjusted for b." in text
+    assert "prevalence of 5%" in text
