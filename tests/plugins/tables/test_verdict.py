@@ -123,9 +123,7 @@ def test_a_model_without_a_log_loss_changes_the_criterion_for_all_and_says_so(ad
         order = list(table["model"])
         assert set(order) == set(own) and order.index("bold") < order.index("timid")
         assert set(table["index"]) == {index}
-        assert 'The log loss is not used, as it is infinite or undefined for "added".' in flat(
-            result
-        )
+        assert 'The log loss is not used, as it has no finite value for "added".' in flat(result)
 
 
 def p_text(p):

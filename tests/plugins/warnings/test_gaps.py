@@ -47,7 +47,7 @@ def test_a_ranking_says_why_it_is_not_by_log_loss():
     models = {"certain": certain, "flat": DATA.p * 0 + 0.5, "worse": DATA.p * 0 + 0.9}
     said = flat(fi.compare(models, y=DATA.y).render(show="ranking"))
     assert '"certain" has the lowest Brier score' in said
-    assert 'The log loss is not used, as it is infinite or undefined for "certain".' in said
+    assert 'The log loss is not used, as it has no finite value for "certain".' in said
 
 
 def test_a_rule_does_not_change_the_verdict(command):

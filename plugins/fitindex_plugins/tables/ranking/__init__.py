@@ -222,7 +222,7 @@ def _on_new_data(view: fi.View, models: list[str], index: str | None) -> _Rankin
 def _passed_over_note(view: fi.View, key: str, lacking: list[str]) -> str:
     """Say why the preferred criterion is not used."""
     label = index_label(view, key)
-    text = f"The {label} is not used, as it is infinite or undefined for {quoted_list(lacking)}."
+    text = f"The {label} is not used, as it has no finite value for {quoted_list(lacking)}."
     return fi.Note("other_criterion", text)
 
 

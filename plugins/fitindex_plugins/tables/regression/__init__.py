@@ -57,7 +57,7 @@ class _Model(NamedTuple):
     n_params: int
     weighted: bool
     censored: bool
-    found: set[Hashable]
+    matched_names: set[Hashable]
     """The names in the option `terms` that the model has."""
 
 
@@ -102,7 +102,7 @@ def regression(
     if not models:
         raise fi.Undefined(NO_FIT)
     for wanted in names:
-        if not any(wanted in model.found for model in models.values()):
+        if not any(wanted in model.matched_names for model in models.values()):
             raise fi.InputError(
                 f"terms names {wanted!r}, which is no term or predictor of any model."
             )
@@ -169,7 +169,7 @@ def _model(bundle: fi.Bundle, profile: bool, names: Sequence[Hashable]) -> _Mode
         n_params=fit.n_params,
         weighted=bundle.sampling_weighted,
         censored=bundle.follow_up is not None,
-        found=choice.found,
+        matched_names=choice.matched_names,
     )
 
 

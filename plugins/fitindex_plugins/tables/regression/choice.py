@@ -14,7 +14,7 @@ class Choice(NamedTuple):
 
     positions: dict[str, int]
     """For each term that is shown, the position of the name that it is listed under."""
-    found: set[Hashable]
+    matched_names: set[Hashable]
     """The names that chose some term."""
 
 
@@ -32,7 +32,7 @@ def choose(fit: fi.Regression, names: Sequence[Hashable]) -> Choice:
         if by_name or by_column:
             # An interaction that is not named itself comes after all of its columns.
             choice.positions[term] = by_name[0] if by_name else by_column[-1]
-            choice.found.update(names[at] for at in by_name + by_column)
+            choice.matched_names.update(names[at] for at in by_name + by_column)
     return choice
 
 
