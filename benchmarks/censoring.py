@@ -132,7 +132,9 @@ def alarms(samples):
             ask = {"y": "status", "time": "time", "horizon": 1, "censoring": censoring}
             data = (sample(seed, 1000, related=related) for seed in range(samples))
             codes = (fi.compare("a", rows, indices="n", **ask).checks["code"] for rows in data)
-            rate = np.mean([own.str.contains("informative_censoring").any() for own in codes])
+            rate = np.mean(
+                [run_codes.str.contains("informative_censoring").any() for run_codes in codes]
+            )
             print(f"censoring={censoring}, log hazard ratio {related} an SD: warned in {rate:.1%}")
 
 

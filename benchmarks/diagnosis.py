@@ -223,12 +223,14 @@ def findings(case, samples):
 
 def shares(case, samples, wanted=None):
     texts, codes = zip(*findings(case, samples), strict=True)
-    found = pd.DataFrame({name: [code in own for own in codes] for name, code in ALARMS.items()})
-    found["Any"] = found.any(axis=1)
-    found["Few events"] = [not FEW_EVENTS.isdisjoint(own) for own in codes]
+    raised = pd.DataFrame(
+        {name: [code in run_codes for run_codes in codes] for name, code in ALARMS.items()}
+    )
+    raised["Any"] = raised.any(axis=1)
+    raised["Few events"] = [not FEW_EVENTS.isdisjoint(run_codes) for run_codes in codes]
     if wanted:
-        found.insert(0, "Named", [wanted in text for text in texts])
-    return found.mean().map("{:.1%}".format)
+        raised.insert(0, "Named", [wanted in text for text in texts])
+    return raised.mean().map("{:.1%}".format)
 
 
 def timings():

@@ -23,8 +23,8 @@ CONTRASTS = {
 def draw(n, clusters, rng):
     """Clusters share 30% of the variance of x, g and chance. The marginal model stays true."""
     cluster = rng.integers(clusters, size=n) if clusters else np.arange(n)
-    shared, own = rng.normal(size=(2, 3, n))
-    x, latent_g, chance = 0.3**0.5 * shared[:, cluster] + 0.7**0.5 * own
+    shared, individual = rng.normal(size=(2, 3, n))
+    x, latent_g, chance = 0.3**0.5 * shared[:, cluster] + 0.7**0.5 * individual
     g = (latent_g > 0) * 1
     risk = special.expit(-0.5 + 0.5 * x + 0.2 * x**2 + 0.5 * x * g)
     data = pd.DataFrame({"y": (special.ndtr(chance) < risk) * 1, "x": x, "g": g, "site": cluster})

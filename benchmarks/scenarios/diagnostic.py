@@ -49,8 +49,8 @@ def risk(case, marker):
 def draw(case, rng):
     """With clusters, 30% of the variance of the marker and of the latent outcome lies between."""
     cluster = rng.integers(0, case.clusters, case.n) if case.clusters else np.arange(case.n)
-    shared, own = rng.normal(size=(2, 2, case.n))
-    noise, chance = 0.3**0.5 * shared[:, cluster] + 0.7**0.5 * own
+    shared, individual = rng.normal(size=(2, 2, case.n))
+    noise, chance = 0.3**0.5 * shared[:, cluster] + 0.7**0.5 * individual
     y = special.ndtr(chance) < case.events / case.n
     data = pd.DataFrame({"y": y, "p": risk(case, noise + SHIFT * y), "cluster": cluster})
     design = {"cluster": "cluster"} if case.clusters else {}

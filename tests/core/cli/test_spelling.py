@@ -148,7 +148,7 @@ def strings_in(node, definitions):
     elif isinstance(node, ast.JoinedStr):
         yield "".join(part.value if isinstance(part, ast.Constant) else "X" for part in node.values)
     elif isinstance(node, ast.Name):
-        others = {name: found for name, found in definitions.items() if name != node.id}
+        others = {name: nodes for name, nodes in definitions.items() if name != node.id}
         for definition in definitions.get(node.id, ()):
             yield from strings_in(definition, others)
     else:
@@ -164,7 +164,9 @@ def advice_in(path):
         if isinstance(node, ast.Assign):
             definitions.setdefault(ast.unparse(node.targets[0]), []).append(node.value)
         elif isinstance(node, ast.FunctionDef):
-            definitions[node.name] = [own for own in ast.walk(node) if isinstance(own, ast.Return)]
+            definitions[node.name] = [
+                inner for inner in ast.walk(node) if isinstance(inner, ast.Return)
+            ]
     for node in nodes:
         if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Note", "fi.Note"):
             for advice in node.args[2:3]:
@@ -173,8 +175,8 @@ def advice_in(path):
 
 def python_left_in(advice):
     without_values = re.sub(r'(--[a-z-]+) ("[^"]*"|(?!fi\.|result\.)\S+=\S+)', r"\1", spell(advice))
-    found = re.findall(r"\bfi\.\w+|\bresult\.\w+|\b[a-z_]+=(?!=)", without_values)
-    return [spelling for spelling in found if spelling not in ONLY_IN_PYTHON]
+    python_spellings = re.findall(r"\bfi\.\w+|\bresult\.\w+|\b[a-z_]+=(?!=)", without_values)
+    return [spelling for spelling in python_spellings if spelling not in ONLY_IN_PYTHON]
 
 
 def test_the_scan_finds_what_is_left():

@@ -39,9 +39,9 @@ def pearson(ratio, x1, n1, x0, n0):
 
 
 def test_koopmans_own_example():
-    found = at("lr_positive", two_by_two(36, 40, 16, 80))
-    assert (found.value, found.lower, found.upper) == approx((4.5, 2.94, 7.15), abs=0.005)
-    assert "Koopman" in found.method
+    reported = at("lr_positive", two_by_two(36, 40, 16, 80))
+    assert (reported.value, reported.lower, reported.upper) == approx((4.5, 2.94, 7.15), abs=0.005)
+    assert "Koopman" in reported.method
 
 
 @pytest.mark.parametrize("level", [0.95, 0.8])
@@ -52,12 +52,12 @@ def test_the_limits_are_where_pearsons_test_rejects(counts, level):
     x1, n1, x0, n0 = counts
     positive = at("lr_positive", two_by_two(*counts), level=level)
     negative = at("lr_negative", two_by_two(n1 - x1, n1, n0 - x0, n0), level=level)
-    for found in (positive, negative):
-        assert found.value == approx(x1 / n1 / (x0 / n0) if x0 else math.inf)
-        assert ("empty_cell" in found.codes) == (not x1 or not x0)
-        assert (found.lower == 0, found.upper == math.inf) == (not x1, not x0)
-        assert found.lower < found.upper
-        for limit in {found.lower, found.upper} - {0, math.inf}:
+    for reported in (positive, negative):
+        assert reported.value == approx(x1 / n1 / (x0 / n0) if x0 else math.inf)
+        assert ("empty_cell" in reported.codes) == (not x1 or not x0)
+        assert (reported.lower == 0, reported.upper == math.inf) == (not x1, not x0)
+        assert reported.lower < reported.upper
+        for limit in {reported.lower, reported.upper} - {0, math.inf}:
             assert pearson(limit, *counts) == approx(stats.chi2.ppf(level, 1), rel=1e-4)
 
 
@@ -72,14 +72,14 @@ def test_the_functions_are_scikit_learns(weights):
     called = (data.p >= 0.5) * 1
     expected = metrics.class_likelihood_ratios(data.y, called, sample_weight=weights)
     for given in (data.p, called):
-        found = [fi.metrics.get(key)(data.y, given, sample_weight=weights) for key in RATIOS]
-        assert found == approx(expected)
+        reported = [fi.metrics.get(key)(data.y, given, sample_weight=weights) for key in RATIOS]
+        assert reported == approx(expected)
 
 
 @pytest.mark.parametrize("design", [{}, {"cluster": np.arange(1300)}])
 def test_the_error_is_that_of_the_log_ratio(design):
-    found = at("lr_positive", two_by_two(360, 500, 60, 800), **design)
-    assert found.std_error / 9.6 == approx(math.sqrt(1 / 360 - 1 / 500 + 1 / 60 - 1 / 800), 0.01)
+    reported = at("lr_positive", two_by_two(360, 500, 60, 800), **design)
+    assert reported.std_error / 9.6 == approx(math.sqrt(1 / 360 - 1 / 500 + 1 / 60 - 1 / 800), 0.01)
 
 
 def test_an_empty_cell_under_a_design_costs_only_its_own_interval():
@@ -94,9 +94,9 @@ def test_an_empty_cell_under_a_design_costs_only_its_own_interval():
 @pytest.mark.parametrize(("false_alarms", "is_given"), [(2, False), (12, True)])
 def test_no_bootstrap_interval_where_resamples_are_often_infinite(false_alarms, is_given):
     result = fi.compare("p", two_by_two(20, 40, false_alarms, 60), y="y", indices="lr_positive")
-    found = result.bootstrap(50, seed=1, workers=1)["lr_positive", "p"]
-    assert math.isfinite(found.upper) == is_given
-    assert ("small_counts" in found.codes) != is_given
+    reported = result.bootstrap(50, seed=1, workers=1)["lr_positive", "p"]
+    assert math.isfinite(reported.upper) == is_given
+    assert ("small_counts" in reported.codes) != is_given
 
 
 @pytest.mark.parametrize(
@@ -110,9 +110,9 @@ def test_the_specificity_is_procs(model, expected):
     """From tests/data/coords.R."""
     pima = load("pima.csv")
     for target, specificity in zip([0.5, 0.9, 0.95], expected, strict=True):
-        found = at(f"specificity_at(sensitivity={target})", pima, model, "outcome")
-        assert found.value == approx(specificity)
-        flagged = pima[model] >= found.details["cutoff"][0]
+        reported = at(f"specificity_at(sensitivity={target})", pima, model, "outcome")
+        assert reported.value == approx(specificity)
+        flagged = pima[model] >= reported.details["cutoff"][0]
         assert 1 - flagged[pima.outcome == 0].mean() == approx(specificity)
         assert flagged[pima.outcome == 1].mean() >= target
 
@@ -125,17 +125,17 @@ def test_the_specificity_is_procs(model, expected):
 def test_the_specificity_is_the_sensitivity_of_the_other_class(decimals, design):
     data = simulated(400).round({"p": decimals})
     mirrored = data.assign(y=1 - data.y, p=1 - data.p)
-    found = at("specificity_at(sensitivity=0.8)", data, **design)
+    reported = at("specificity_at(sensitivity=0.8)", data, **design)
     expected = at("sensitivity_at(specificity=0.8)", mirrored, **design)
-    assert found.codes == expected.codes
+    assert reported.codes == expected.codes
     for name in ("value", "std_error", "lower", "upper"):
-        assert getattr(found, name) == approx(getattr(expected, name), nan_ok=True)
+        assert getattr(reported, name) == approx(getattr(expected, name), nan_ok=True)
 
 
 def test_a_sensitivity_that_needs_everyone_flagged():
-    found = at("specificity_at", {"y": [1, 0, 0, 1], "p": [0.1, 0.2, 0.3, 0.4]})
-    assert (found.value, found.codes) == (0, ("target_not_reached",))
-    assert found.details["cutoff"] == [0.1]
+    reported = at("specificity_at", {"y": [1, 0, 0, 1], "p": [0.1, 0.2, 0.3, 0.4]})
+    assert (reported.value, reported.codes) == (0, ("target_not_reached",))
+    assert reported.details["cutoff"] == [0.1]
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -152,9 +152,9 @@ def test_the_scaled_brier_score_is_scikit_learns(n_classes):
 def test_the_scaled_brier_score_with_censoring_is_riskregressions():
     """From tests/data/ipa.R."""
     follow_up = {"time": "days", "horizon": 1500.5, "censoring": []}
-    found = [at("scaled_brier", load("gbsg.csv"), name, "status", **follow_up) for name in "ab"]
-    assert [result.value for result in found] == approx([0.08170513409, 0.12589283336])
-    assert all(result.lower < result.value < result.upper for result in found)
+    reported = [at("scaled_brier", load("gbsg.csv"), name, "status", **follow_up) for name in "ab"]
+    assert [result.value for result in reported] == approx([0.08170513409, 0.12589283336])
+    assert all(result.lower < result.value < result.upper for result in reported)
 
 
 def test_a_resample_without_false_positives_leaves_the_optimism_undefined():
