@@ -50,6 +50,10 @@ class Terms(Protocol):
         """The level of each of the term's factors, or None for a numeric factor."""
 
     @property
+    def offset_varies(self) -> bool:
+        """Whether there is an offset that differs between rows."""
+
+    @property
     def intercept(self) -> str | None:
         """The term that is the intercept, if there is one."""
 

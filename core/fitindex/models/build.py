@@ -32,7 +32,7 @@ from fitindex.models.sources import any_trained, apply_follow_up, coding_of, rea
 from fitindex.models.study import Study
 from fitindex.models.subgroups import Subgroups, by_names, find_subgroups, subgroups_of_training
 from fitindex.models.training import SourceFinder
-from fitindex.models.wrapped import Step, WrappedFit, WrappedModel
+from fitindex.models.wrapped import Step, WrappedModel
 
 
 class _Draft(NamedTuple):
@@ -351,9 +351,7 @@ def _settle_unknown_provenance(models: Mapping[str, Scored]) -> dict[str, Scored
 
 def _base_model_is_in_sample(scored: Scored) -> bool:
     """Whether the model itself, and not just its recalibration, was fitted on the rows scored."""
-    fitted = scored.fitted
-    base = fitted.base_provenance if isinstance(fitted, WrappedFit) else scored.provenance
-    return bool(scored.provenance.in_sample and base.in_sample)
+    return bool(scored.provenance.in_sample and scored.base_provenance.in_sample)
 
 
 def _build_samples(

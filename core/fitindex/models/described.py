@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from fitindex.bundle.fit import RegressionFit
-from fitindex.bundle.provenance import Provenance
 from fitindex.data.outcome import Outcome
 from fitindex.data.sample import Sample, missing_column, only_missing_column
 from fitindex.errors import counted
@@ -109,7 +108,7 @@ def _describe_design(study: Study) -> list[str]:
         sentences += _describe_case_control(study, sample.prevalence)
     censoring = describe_censoring(study)
     has_weighted_fit = any(
-        _base_fit(scored) and study.training.get(name, scored.sample).design.censored
+        scored.base_provenance.fit and study.training.get(name, scored.sample).design.censored
         for name, scored in study.scored.items()
     )
     if has_weighted_fit:
@@ -130,19 +129,10 @@ def _describe_case_control(study: Study, prevalence: float) -> list[str]:
         f"Cases and controls were weighted to a prevalence of {percent(prevalence)} for measures "
         "that depend on it, with the outcome as strata"
     ]
-    if any(provenance.as_drawn and provenance.as_drawn.offset for provenance in _bases(study)):
+    fits_as_drawn = [scored.base_provenance.as_drawn for scored in study.scored.values()]
+    if any(fit and fit.offset for fit in fits_as_drawn):
         sentences.append(_PRIOR_CORRECTION)
     return sentences
-
-
-def _bases(study: Study) -> list[Provenance]:
-    """The provenance of each model, before any recalibration."""
-    return [
-        scored.fitted.base_provenance
-        if isinstance(scored.fitted, WrappedFit)
-        else scored.provenance
-        for scored in study.scored.values()
-    ]
 
 
 def _describe_models(study: Study, request: Request) -> list[str]:
@@ -153,7 +143,7 @@ def _describe_models(study: Study, request: Request) -> list[str]:
     classifiers = []
     others = []
     for name, scored in study.scored.items():
-        fit = _base_fit(scored)
+        fit = scored.base_provenance.fit
         if fit is not None and fit.n_params:
             estimation = _estimation(fit, scored, study.training.get(name, scored.sample))
             fits_by_estimation.setdefault(estimation, {})[name] = fit
@@ -197,7 +187,7 @@ def describe_learnt(study: Study, relearnt_in: str) -> list[str]:
     """
     sentences: list[str] = []
     for name, scored in study.scored.items():
-        fit = _base_fit(scored)
+        fit = scored.base_provenance.fit
         if fit is not None and fit.shrinkage is not None:
             design = study.training.get(name, scored.sample).as_drawn.uncensored.design
             design_based = fit.design_based and not design.why_no_inference
@@ -246,13 +236,6 @@ def _describe_shrinkage(name: str, fit: RegressionFit, relearnt_in: str, design_
         f"for its {statistic} G, and its intercept was re-estimated{repeated}",
         "van Houwelingen and le Cessie (1990)",
     )
-
-
-def _base_fit(scored: Scored) -> RegressionFit | None:
-    """Return the model's regression as it was before any recalibration, if it is a regression."""
-    if isinstance(scored.fitted, WrappedFit):
-        return scored.fitted.base_provenance.fit
-    return scored.provenance.fit
 
 
 def _gives_points(scored: Scored) -> bool:

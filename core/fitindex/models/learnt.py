@@ -34,7 +34,7 @@ def learnt_parameters(fits: Sequence[Scored]) -> dict[str, float]:
 def _parameters(scored: Scored) -> dict[str, float]:
     """Return the numbers of one fit, in the order in which they act on a prediction."""
     fitted = scored.fitted
-    base = fitted.base_provenance if isinstance(fitted, WrappedFit) else scored.provenance
+    base = scored.base_provenance
     regression = base.fit
     parameters = {}
     if regression is not None and regression.shrinkage is not None:

@@ -139,9 +139,7 @@ def _describe_predictors(
     if len(added) > _MOST_TERMS:
         phrases.append(counted(len(added) - _MOST_TERMS, "other term"))
     has_intercept = fit.predictor.intercept is not None or fit.family == "ordinal"
-    offset = fit.predictor.offset
-    # A constant offset, as of case-control sampling, only moves the intercept.
-    has_offset = offset is not None and (offset.min() < offset.max() or not has_intercept)
+    has_offset = fit.predictor.offset_varies if has_intercept else fit.predictor.offset is not None
     if not terms:
         phrases.append("an intercept" if has_offset else "only an intercept")
     if has_offset:

@@ -14,6 +14,7 @@ from fitindex.bundle.provenance import Provenance
 from fitindex.data.sample import Sample
 from fitindex.engine.info import IndexInfo
 from fitindex.models.model import Candidate, Fitted, Scores
+from fitindex.models.wrapped import WrappedFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,13 @@ class Scored:
     """Whether a refit may bring a cutoff of its own, as the call set none."""
     decision: Decision | None = None
     """The model's own way of classifying, unless the call set its cutoff."""
+
+    @property
+    def base_provenance(self) -> Provenance:
+        """The provenance of the model itself, before any recalibration or learnt cutoff."""
+        if isinstance(self.fitted, WrappedFit):
+            return self.fitted.base_provenance
+        return self.provenance
 
     def learns_nothing_for(self, index: IndexInfo) -> bool:
         """Whether an index's value owes nothing to the training rows, and so has no optimism."""

@@ -65,7 +65,9 @@ class ByDesign:
     ) -> dict[str, ByContrast]:
         """A test of an index's difference that assumes independence gives way to the design's."""
         results = self._tests.run(tests, contrasts)
-        for test in tests if contrasts else ():
+        if not contrasts:  # With one model, a jackknife would run for nothing.
+            return results
+        for test in tests:
             if not test.info.index or test.info.design_based:
                 continue
             index = self._plan.registry.find("index", test.info.index)

@@ -45,6 +45,14 @@ class Predictor:
         """The label of the intercept, if the model has one."""
         return INTERCEPT if INTERCEPT in self.terms else None
 
+    @property
+    def offset_varies(self) -> bool:
+        """Whether the model has an offset that differs between rows.
+
+        A constant one, as of case-control sampling, only moves the intercept.
+        """
+        return self.offset is not None and bool(self.offset.min() < self.offset.max())
+
     def take(self, rows: Rows) -> "Predictor":
         """The model on some rows, given as positions or a slice."""
         return replace(self, design=self.design.take(rows), offset=take(self.offset, rows))

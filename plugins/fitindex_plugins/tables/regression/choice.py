@@ -43,8 +43,7 @@ def adjustment_text(fit: fi.Regression, shown: Collection[str]) -> str:
     predictor = fit.predictor
     hidden = [term for term in dict.fromkeys(predictor.terms) if term not in shown]
     others = [named(term) for term in hidden if term != predictor.intercept]
-    # A constant offset, as of case-control sampling, only moves the intercept.
-    if predictor.offset is not None and predictor.offset.min() < predictor.offset.max():
+    if predictor.offset_varies:
         others.append(fi.Note.of("an offset"))
     if not others:
         return "Estimates are adjusted for no other term."

@@ -106,8 +106,7 @@ def _candidates(fit: fi.Regression) -> list[Cause]:
     causes = []
     if fit.family == "binomial":
         causes.append(Cause("link", (), _stukel_columns))
-    # A constant offset, as of case-control sampling, only moves the intercept.
-    if fit.predictor.offset is not None and np.ptp(fit.predictor.offset):
+    if fit.predictor.offset_varies:
         causes.append(Cause("offset", (), _offset_columns))
     may_curve = [term for term in main_effects if term in continuous_terms]
     for term in may_curve[:_MOST_CURVES]:
