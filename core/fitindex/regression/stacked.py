@@ -55,6 +55,7 @@ class StackedTerms:
         first = parts[0]
         self.design = StackedMatrix([part.design for part in parts])
         self.offset = stacked([part.offset for part in parts])
+        self.offset_varies = any(part.offset_varies for part in parts)
         self.names = first.names
         self.terms = first.terms
         self.levels = first.levels

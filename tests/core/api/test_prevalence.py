@@ -191,3 +191,12 @@ def test_the_offset_of_the_sampling_is_not_called_an_adjustment(data):
     text = " ".join(result.render(show="regression").split())
     assert "adjusted for b." in text
     assert "prevalence of 5%" in text
+
+
+@pytest.mark.parametrize(("offset", "others"), [(None, "b."), ("p", "b and an offset.")])
+def test_a_pooled_fit_names_only_an_offset_that_varies(data, offset, others):
+    stacked = pd.concat([data.assign(m=m, a=data.a + m * data.b**2 / 100) for m in (1, 2, 3)])
+    model = fi.Formula("y ~ a + b", offset=offset)
+    options = {"regression": {"terms": ["a"]}}
+    result = fi.compare(model, stacked, imputation="m", prevalence=PREVALENCE, options=options)
+    assert f"adjusted for {others}" in " ".join(result.render(show="regression").split())
